@@ -1,0 +1,4 @@
+package spin
+
+// yieldCPU does nothing: without cgo, macOS offers no supported way to yield.
+func yieldCPU() {}
