@@ -31,8 +31,6 @@ type listener struct {
 	closed bool
 }
 
-var errInUse = fault.New(fs.ErrExist, "another process is listening there already")
-
 func listen(endpoint string, guests bool) (*listener, error) {
 	fd, err := socket()
 	if err != nil {

@@ -7,6 +7,7 @@ package localsock
 
 import (
 	"context"
+	"io/fs"
 	"os"
 	"regexp"
 	"strings"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/handoff/handoff/internal/fault"
 )
+
+var errInUse = fault.New(fs.ErrExist, "another process is listening there already")
 
 var bareName = regexp.MustCompile(`^[^\x00-\x1f\x7f]{1,64}$`)
 

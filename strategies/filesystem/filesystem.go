@@ -4,6 +4,9 @@
 // holder's own directory. Export links into the receiver's directory. A segment
 // costs no descriptor, and processes need share nothing but the directory.
 //
+// On Windows a segment is a named section, and a reference to it is a handle.
+// Export has the receiver open the name, so the name cannot lapse on the way.
+//
 // It is the only built-in strategy that exports to [strategy.Anyone]. It guards
 // against accidents, not against a process of the same user that truncates or
 // rewrites a segment on purpose.
