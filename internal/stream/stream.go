@@ -44,8 +44,9 @@ type Stream struct {
 	quit    chan struct{}
 	running sync.WaitGroup
 
-	mu    sync.Mutex
-	queue []byte // may start in the middle of a frame
+	mu      sync.Mutex
+	queue   []byte // may start in the middle of a frame
+	leaving bool   // the peer will read nothing after the farewell, so no Commit may succeed
 }
 
 // New takes over raw, and calls read in a goroutine to serve its input.
@@ -167,11 +168,14 @@ func (s *Stream) Commit(ctx context.Context, frame []byte) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if s.isBroken() {
+	s.mu.Lock()
+	if s.leaving || s.isBroken() {
+		s.mu.Unlock()
 		return ErrBroken
 	}
-	batch := s.takeQueue()
-	earlier := len(batch)
+	batch, earlier := s.queue, len(s.queue)
+	s.queue = nil
+	s.mu.Unlock()
 	if earlier == 0 {
 		batch = frame
 	} else {
@@ -224,6 +228,9 @@ const farewellTime = 100 * time.Millisecond
 // for its goroutines if closing interrupts them. Otherwise, as with a blocking
 // stdin, they end when their calls return.
 func (s *Stream) Close(farewell []byte) {
+	s.mu.Lock()
+	s.leaving = true
+	s.mu.Unlock()
 	if farewell != nil && s.Post(farewell) == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), farewellTime)
 		defer cancel()
