@@ -1,0 +1,28 @@
+# Everything but lint, test-windows and test-python needs only Go.
+
+GOLANGCI_LINT ?= golangci-lint
+PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 freebsd/amd64 windows/amd64
+
+.PHONY: demo test test-race vet lint
+
+# FILE goes through the environment, so that neither make nor the shell reads it.
+demo: export DEMO_FILE := $(value FILE)
+demo:
+	@go run ./examples/quickstart $${DEMO_FILE:+"$$DEMO_FILE"}
+unexport FILE
+
+test:
+	go test ./...
+
+test-race:
+	go test -race ./...
+
+vet:
+	@for platform in $(PLATFORMS); do \
+		echo "go vet $$platform"; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} go vet ./... || exit; \
+	done
+
+lint:
+	$(GOLANGCI_LINT) run
+	GOOS=windows $(GOLANGCI_LINT) run
