@@ -12,6 +12,13 @@ import (
 // Bounds returns the ceilings that can be read just now.
 func Bounds() []Bound { return boundsIn(os.DirFS("/")) }
 
+// Cgroup returns the directory of this process's memory cgroup, or "", and the
+// name of the file that holds a limit.
+func Cgroup() (dir, limitFile string) {
+	_, dir, files := findCgroup(os.DirFS("/"))
+	return dir, path.Base(files.limit)
+}
+
 func boundsIn(root fs.FS) []Bound {
 	var bounds []Bound
 	meminfo := read(root, "/proc/meminfo")
