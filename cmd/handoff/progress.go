@@ -18,8 +18,6 @@ type statusLine struct {
 	width int // of the text that is showing
 }
 
-func stderrIsTerminal() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
-
 func (s *statusLine) set(format string, args ...any) {
 	columns, _, err := term.GetSize(int(os.Stderr.Fd()))
 	if err != nil {

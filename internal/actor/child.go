@@ -80,9 +80,13 @@ var Panic = Define("panic", func(context.Context, None) (None, error) { panic("a
 
 // Goroutines returns the child's stacks, by goroutine.
 var Goroutines = Define("goroutines", func(context.Context, None) (map[string]string, error) {
-	dump := make([]byte, 1<<20)
+	var dump []byte
+	for size := 16 << 10; len(dump) == cap(dump); size *= 4 {
+		dump = make([]byte, size)
+		dump = dump[:runtime.Stack(dump, true)]
+	}
 	stacks := make(map[string]string)
-	for _, stack := range strings.Split(string(dump[:runtime.Stack(dump, true)]), "\n\n")[1:] { // the first is this one
+	for _, stack := range strings.Split(string(dump), "\n\n")[1:] { // the first is this one
 		id, _, _ := strings.Cut(stack, " [")
 		stacks[id] = stack
 	}

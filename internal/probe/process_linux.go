@@ -45,7 +45,7 @@ func CPUTime(pid int) (time.Duration, error) {
 func stopped(pid int) bool {
 	threads, _ := filepath.Glob(procPath(pid, "task/*/stat"))
 	for _, path := range threads {
-		if s, err := readStatus(path); err == nil && !strings.Contains("TtZX", s.state) {
+		if s, err := readStatus(path); err == nil && !strings.ContainsAny(s.state, "TtZX") {
 			return false
 		}
 	}

@@ -1,0 +1,5 @@
+//go:build unix
+
+package fd
+
+var OpenUnlinked = openUnlinked
