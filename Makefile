@@ -3,13 +3,16 @@
 GOLANGCI_LINT ?= golangci-lint
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 freebsd/amd64 windows/amd64
 
-.PHONY: demo test test-race vet lint
+.PHONY: demo conform test test-race vet lint
 
 # FILE goes through the environment, so that neither make nor the shell reads it.
 demo: export DEMO_FILE := $(value FILE)
 demo:
 	@go run ./examples/quickstart $${DEMO_FILE:+"$$DEMO_FILE"}
 unexport FILE
+
+conform:
+	go run ./cmd/handoff conform
 
 test:
 	go test ./...

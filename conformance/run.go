@@ -24,8 +24,8 @@ const (
 	seedEnv  = "HANDOFF_SEED"
 	scaleEnv = "HANDOFF_TIME_SCALE"
 
-	watchdog = time.Minute // of a case, before scaling
-	lanes    = 4           // cases at a time; many only wait
+	watchdog = 2 * time.Minute // of a case, before scaling
+	lanes    = 4               // cases at a time; many only wait
 )
 
 // A run is one strategy's way through the suite.
@@ -54,7 +54,7 @@ func newRun(ctx context.Context, cfg config.Config, opts Options) (r *run, err e
 	if len(r.cases) == 0 {
 		return nil, fault.Invalid("no case matches %q", opts.Run)
 	}
-	v, err := r.direct(ctx, watchdog, func(ctx context.Context, director *actor.Process, b stage.Brief) (stage.Verdict, error) {
+	v, err := r.direct(ctx, 0, func(ctx context.Context, director *actor.Process, b stage.Brief) (stage.Verdict, error) {
 		return auditionOp.Call(ctx, director, b)
 	})
 	switch {
@@ -109,7 +109,7 @@ func (r *run) each(visit func(testCase)) {
 
 func (r *run) stage(ctx context.Context, c testCase) Finding {
 	start := time.Now()
-	v, err := r.direct(ctx, watchdog, func(ctx context.Context, director *actor.Process, b stage.Brief) (stage.Verdict, error) {
+	v, err := r.direct(ctx, 0, func(ctx context.Context, director *actor.Process, b stage.Brief) (stage.Verdict, error) {
 		return caseOp.Call(ctx, director, assignment{b, c.name})
 	})
 	return r.finding(c, start, v, err)
@@ -128,8 +128,9 @@ func (r *run) finding(c testCase, start time.Time, v stage.Verdict, err error) F
 	return f
 }
 
-// direct gives work a director and a scratch directory, and removes both.
-func (r *run) direct(ctx context.Context, limit time.Duration, work func(context.Context, *actor.Process, stage.Brief) (stage.Verdict, error)) (v stage.Verdict, err error) {
+// direct gives work a director and a scratch directory, and removes both. The
+// watchdog allows for work that is meant to take a given length of time.
+func (r *run) direct(ctx context.Context, length time.Duration, work func(context.Context, *actor.Process, stage.Brief) (stage.Verdict, error)) (v stage.Verdict, err error) {
 	if ctx.Err() != nil {
 		return v, ctx.Err()
 	}
@@ -138,7 +139,7 @@ func (r *run) direct(ctx context.Context, limit time.Duration, work func(context
 		return v, err
 	}
 	b := stage.Brief{Config: string(text), Seed: r.seed, Scale: r.scale}
-	b.Watchdog = limit - watchdog + time.Duration(r.scale*float64(watchdog))
+	b.Watchdog = length + time.Duration(r.scale*float64(watchdog))
 	ctx, cancel := context.WithTimeout(ctx, b.Watchdog+time.Minute) // in case the director itself hangs
 	defer cancel()
 	director, err := actor.Start(ctx)

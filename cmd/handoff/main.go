@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/handoff/handoff/config"
+	"github.com/handoff/handoff/conformance"
 	"github.com/handoff/handoff/registry"
 )
 
@@ -25,7 +26,10 @@ const (
 	exitUsage   = 2
 )
 
-func main() { os.Exit(run(os.Args[1:])) }
+func main() {
+	conformance.ServeIfChild()
+	os.Exit(run(os.Args[1:]))
+}
 
 func run(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -35,7 +39,11 @@ func run(args []string) int {
 
 	var started bool // until then, an error is cobra's objection to the command line
 	root := rootCommand()
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmd.ValidateFlagGroups()
+		started = err == nil
+		return err
+	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -72,7 +80,7 @@ func rootCommand() *cobra.Command {
 	g := new(globalFlags)
 	root.PersistentFlags().StringVar(&g.file, "config", "", "read settings from this TOML `FILE` (default $HANDOFF_CONFIG)")
 	root.PersistentFlags().StringVar(&g.strategy, "strategy", "", "use the strategy `NAME`, or the first that works of a comma-separated list")
-	root.AddCommand(sendCommand(g), recvCommand(g), configCommand(g))
+	root.AddCommand(sendCommand(g), recvCommand(g), configCommand(g), conformCommand(g))
 	return root
 }
 

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/handoff/handoff/internal/fault"
+	"github.com/handoff/handoff/internal/token"
 )
 
 type listener struct {
@@ -86,6 +87,9 @@ func (l *listener) bindPath(fd int, path string, guests bool) error {
 // dead, as it seems to be between bind and listen. Any program may hold that
 // lock for its own ends, so the wait is short and failure is not an error.
 func lockParent(path string) (unlock func()) {
+	if token.Valid(filepath.Base(filepath.Dir(path))) {
+		return func() {} // a process directory has one listener, whose process holds that very lock
+	}
 	dir, err := unix.Open(filepath.Dir(path), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return func() {}

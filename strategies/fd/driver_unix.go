@@ -30,6 +30,9 @@ type descriptor int
 func (d descriptor) Close() error { return unix.Close(int(d)) }
 
 func (d descriptor) Map(size int, access strategy.Access) ([]byte, error) {
+	if _, err := mapping.CheckFile(int(d), size); err != nil { // an unsealed file can shrink after it arrives
+		return nil, err
+	}
 	return mapping.Map(int(d), size, access)
 }
 
