@@ -41,40 +41,25 @@ func (e End) Close() { Must(e.player, hangUpOp, e.id) }
 
 // A Buffer is one player's reference to a filled handoff.Buffer.
 type Buffer struct {
-	Seed   uint64
 	holder *Player
-	id     int
-}
-
-// TryAlloc has p allocate a Buffer and fill it with the pattern for seed.
-func (p *Player) TryAlloc(size int, seed uint64, timeout time.Duration) (Buffer, error) {
-	seen, err := Try(p, allocOp, allocation{size, seed, timeout})
-	if err == nil {
-		p.stage.watch(p, seen.Addr, size)
-	}
-	return Buffer{seed, p, seen.ID}, err
+	content
 }
 
 // Alloc has p allocate a Buffer and fill it. There must be room for it.
 func (p *Player) Alloc(size int) Buffer {
-	b, err := p.TryAlloc(size, p.stage.Rand.Uint64(), p.stage.Patience())
-	p.ok("Alloc", err)
-	return b
-}
-
-// TrySend sends a message of one Buffer.
-func (e End) TrySend(b Buffer, timeout time.Duration) error {
-	_, err := Try(e.player, sendOp, sending{e.id, content{b.id, b.Seed}, timeout})
-	return err
+	seed := p.stage.Rand.Uint64()
+	seen := Must(p, allocOp, allocation{size, seed, p.stage.Patience()})
+	p.stage.watch(p, seen.Addr, size)
+	return Buffer{p, content{seen.ID, size, seed}}
 }
 
 // Send sends a message of one Buffer.
-func (e End) Send(b Buffer) { e.player.ok("Send", e.TrySend(b, 0)) }
+func (e End) Send(b Buffer) { Must(e.player, sendOp, sending{e.id, b.content}) }
 
 // TryRecv receives a message.
 func (e End) TryRecv() (Buffer, error) {
 	got, err := Try(e.player, recvOp, e.id)
-	return Buffer{got.Seed, e.player, got.ID}, err
+	return Buffer{e.player, got}, err
 }
 
 // Recv receives a message, and verifies that it is the one that carried sent.
@@ -84,19 +69,20 @@ func (e End) Recv(sent Buffer) Buffer {
 	if b.Seed != sent.Seed {
 		e.player.stage.Fail(fmt.Sprintf("the message marked %d to come next", sent.Seed), fmt.Sprintf("the one marked %d", b.Seed))
 	}
+	b.Size = sent.Size
 	b.Verify()
 	return b
 }
 
 // Verify checks that the Buffer is as it was filled.
 func (b Buffer) Verify() {
-	if _, err := Try(b.holder, checkBufferOp, content{b.id, b.Seed}); err != nil {
+	if _, err := Try(b.holder, checkBufferOp, b.content); err != nil {
 		b.holder.stage.Fail("the held buffer to be intact in "+b.holder.String(), err)
 	}
 }
 
 // Release releases the reference.
-func (b Buffer) Release() { Must(b.holder, releaseBufferOp, b.id) }
+func (b Buffer) Release() { Must(b.holder, releaseBufferOp, b.ID) }
 
 // The rest of this file runs in players.
 
@@ -117,9 +103,8 @@ type (
 		Timeout time.Duration
 	}
 	sending struct {
-		Conn    int
-		Buffer  content
-		Timeout time.Duration
+		Conn   int
+		Buffer content
 	}
 )
 
@@ -158,8 +143,6 @@ var (
 		return sighting{ID: buffers.add(b), Addr: addressOf(b.Bytes())}, pattern.Fill(b.Bytes(), in.Seed)
 	})
 	sendOp = actor.Define("Send", func(ctx context.Context, in sending) (actor.None, error) {
-		ctx, cancel := within(ctx, in.Timeout)
-		defer cancel()
 		return actor.None{}, conns.get(in.Conn).Send(ctx, binary.LittleEndian.AppendUint64(nil, in.Buffer.Seed), buffers.get(in.Buffer.ID))
 	})
 	recvOp = actor.Define("Recv", func(ctx context.Context, id int) (content, error) {
@@ -167,10 +150,10 @@ var (
 		if err != nil {
 			return content{}, err
 		}
-		return content{buffers.add(m.Buffers[0]), binary.LittleEndian.Uint64(m.Meta)}, nil
+		return content{ID: buffers.add(m.Buffers[0]), Seed: binary.LittleEndian.Uint64(m.Meta)}, nil
 	})
 	checkBufferOp = actor.Define("reading a buffer", func(_ context.Context, in content) (actor.None, error) {
-		return actor.None{}, pattern.Check(buffers.get(in.ID).Bytes(), in.Seed)
+		return actor.None{}, in.check(buffers.get(in.ID).Bytes())
 	})
 	releaseBufferOp = actor.Define("Buffer.Release", func(_ context.Context, id int) (actor.None, error) {
 		buffers.take(id).Release()

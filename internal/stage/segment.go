@@ -89,7 +89,7 @@ func (p *Player) segment(origin string, seen sighting, m *Memory) Segment {
 // TryWrite fills the segment with a new pattern.
 func (seg Segment) TryWrite() error {
 	seed := seg.seed*31 + uint64(seg.Holder.PID())<<32 + uint64(seg.id)
-	_, err := Try(seg.Holder, fillOp, content{seg.id, seed})
+	_, err := Try(seg.Holder, fillOp, content{seg.id, seg.Size, seed})
 	if err == nil {
 		seg.seed = seed
 	}
@@ -101,7 +101,7 @@ func (seg Segment) Write() { seg.Holder.ok("writing to the segment", seg.TryWrit
 
 // TryVerify checks that the segment shows the last pattern written.
 func (seg Segment) TryVerify() error {
-	_, err := Try(seg.Holder, checkOp, content{seg.id, seg.seed})
+	_, err := Try(seg.Holder, checkOp, content{seg.id, seg.Size, seg.seed})
 	return err
 }
 

@@ -3,6 +3,7 @@ package stage
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/handoff/handoff/internal/actor"
@@ -43,8 +44,8 @@ type (
 		Timeout time.Duration
 	}
 	content struct {
-		ID   int
-		Seed uint64
+		ID, Size int
+		Seed     uint64
 	}
 )
 
@@ -78,9 +79,16 @@ var (
 		return actor.None{}, pattern.Fill(segments.get(in.ID).Bytes(), in.Seed)
 	})
 	checkOp = actor.Define("reading", func(_ context.Context, in content) (actor.None, error) {
-		return actor.None{}, pattern.Check(segments.get(in.ID).Bytes(), in.Seed)
+		return actor.None{}, in.check(segments.get(in.ID).Bytes())
 	})
 )
+
+func (c content) check(data []byte) error {
+	if len(data) != c.Size {
+		return fmt.Errorf("it has %d bytes instead of %d", len(data), c.Size)
+	}
+	return pattern.Check(data, c.Seed)
+}
 
 // within adds a timeout, unless that is 0.
 func within(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {

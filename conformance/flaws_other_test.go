@@ -1,0 +1,5 @@
+//go:build !linux
+
+package conformance_test
+
+var platformFlaws []flaw
