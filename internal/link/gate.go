@@ -30,13 +30,25 @@ func (g *gate) ring() {
 	}
 }
 
-// wait calls try until it succeeds or ctx ends. When the argument of try is
-// true, it must ask for the bell to be rung before it looks.
-func (g *gate) wait(ctx context.Context, try func(beforeSleep bool) bool) error {
-	ok := try(false)
+// An attempt is one look for the event.
+type attempt uint8
+
+const (
+	glance      attempt = iota
+	lingering           // it may watch for a fraction of a microsecond
+	beforeSleep         // it must ask for the bell to be rung before it looks
+)
+
+// wait calls try until it succeeds or ctx ends.
+func (g *gate) wait(ctx context.Context, try func(attempt) bool) error {
+	ok := try(glance)
 	if !ok {
-		g.spinner.Until(func() bool {
-			ok = try(false)
+		g.spinner.Until(func(linger bool) bool {
+			if linger {
+				ok = try(lingering)
+			} else {
+				ok = try(glance)
+			}
 			return ok || ctx.Err() != nil
 		})
 	}
@@ -49,7 +61,7 @@ func (g *gate) wait(ctx context.Context, try func(beforeSleep bool) bool) error 
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	for !try(true) {
+	for !try(beforeSleep) {
 		select {
 		case <-g.bell:
 		case <-g.over:

@@ -6,7 +6,7 @@
 // over the stream too if the peer offers no rings.
 //
 // Locks are taken in this order: sendMu or recvMu, the ledger's, the stream's.
-// None is held while waiting.
+// None is held while sleeping.
 package link
 
 import (

@@ -22,7 +22,7 @@ func (l *Link) Recv(ctx context.Context, dst []ledger.View) (meta []byte, views 
 	if err := ctx.Err(); err != nil {
 		return nil, nil, err
 	}
-	if waitErr := l.messages.wait(ctx, func(beforeSleep bool) (ok bool) {
+	if waitErr := l.messages.wait(ctx, func(a attempt) (ok bool) {
 		l.recvMu.Lock()
 		switch {
 		case len(l.backlog) > 0:
@@ -31,7 +31,10 @@ func (l *Link) Recv(ctx context.Context, dst []ledger.View) (meta []byte, views 
 		case l.verdict != nil:
 			ok, err = true, l.verdict
 		case l.rings != nil && !l.garbled:
-			if beforeSleep {
+			switch a {
+			case lingering:
+				l.rings.MessagesIn.Watch()
+			case beforeSleep:
 				l.rings.Message.Await()
 			}
 			var garbage error

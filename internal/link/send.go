@@ -83,10 +83,10 @@ func (l *Link) sendFailure() error {
 
 func (l *Link) publish(ctx context.Context, meta []byte, spans []wire.Span) (err error) {
 	length := wire.MessageLen(meta, spans)
-	if waitErr := l.space.wait(ctx, func(beforeSleep bool) (done bool) {
+	if waitErr := l.space.wait(ctx, func(a attempt) (done bool) {
 		l.sendMu.Lock()
 		if err = l.life.Err(); err == nil && l.rings != nil {
-			done, err = l.tryRing(meta, spans, length, beforeSleep)
+			done, err = l.tryRing(meta, spans, length, a)
 		} else if done = err == nil && l.credit >= wire.Cost(length); done {
 			l.credit -= wire.Cost(length)
 		}
@@ -103,12 +103,12 @@ func (l *Link) publish(ctx context.Context, meta []byte, spans []wire.Span) (err
 
 // tryRing publishes the message if it fits. That commits it: the peer drains
 // the ring even if the wake-up never arrives.
-func (l *Link) tryRing(meta []byte, spans []wire.Span, length int, beforeSleep bool) (bool, error) {
+func (l *Link) tryRing(meta []byte, spans []wire.Span, length int, a attempt) (bool, error) {
 	r := l.rings
 	if r.PeerClosed() {
 		return false, errLeft
 	}
-	if beforeSleep {
+	if a == beforeSleep {
 		r.Space.Await()
 	}
 	fits, err := r.MessagesOut.Fits(length)

@@ -96,6 +96,16 @@ type Reader struct {
 	payload   []byte
 }
 
+// Watch waits for a record, for a fraction of a microsecond.
+func (r *Reader) Watch() {
+	header, position := word(r.data, r.offset(r.position)), r.position
+	for range 512 {
+		if published(header.Load(), position) {
+			return
+		}
+	}
+}
+
 // Read returns the next payload, or nil if there is none. The result is valid
 // until the next Read.
 func (r *Reader) Read() ([]byte, error) {

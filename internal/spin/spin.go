@@ -1,19 +1,24 @@
 // Package spin busy-waits for as long as that has lately been worth it.
+//
+// A spin has two phases. The eager one keeps the CPU, which is quickest when the
+// peer has another. The polite one yields between looks, which is quickest when
+// the peer is waiting for this very CPU. Each is skipped while it does not pay,
+// but for a trial now and then.
+//
+// Neither calls runtime.Gosched: that wakes a thread, which then takes the CPU
+// from one of the two processes that are talking.
 package spin
 
 import (
-	"runtime"
 	"sync/atomic"
 	"time"
 )
 
 const (
-	// eagerLooks are made before the first reading of the clock and the first
-	// yield. They cover a prompt reply from a peer on another CPU.
-	eagerLooks = 128
+	eagerLooks = 8 // a few microseconds, if each look lingers
 
-	// Each spin in vain halves the next. After giveUp of them in a row there is
-	// no spinning, but for a full one in every retryEvery waits.
+	// After giveUp misses in a row a phase is skipped, but for one wait in every
+	// retryEvery. Until then, each miss halves the polite phase.
 	giveUp     = 4
 	retryEvery = 64
 )
@@ -21,48 +26,60 @@ const (
 // A Spinner remembers how spinning has paid at one place. It is safe for
 // concurrent use.
 type Spinner struct {
-	Limit  time.Duration // the longest spin; never spin unless positive
-	misses atomic.Uint32 // waits in a row that spinning did not end
+	Limit time.Duration // the longest spin; never spin unless positive
+
+	eager, polite record
 }
 
 // Until calls done until it reports true or the time is up, and returns its
-// last result.
-func (s *Spinner) Until(done func() bool) bool {
+// last result. If linger is true, done may take a fraction of a microsecond.
+func (s *Spinner) Until(done func(linger bool) bool) bool {
 	if s.Limit <= 0 {
 		return false
 	}
-	misses := s.misses.Load()
-	limit := s.Limit
-	if misses < giveUp {
-		limit >>= misses
-	} else if misses%retryEvery != 0 {
-		s.misses.Add(1)
-		return false
+	if s.eager.due() {
+		for range eagerLooks {
+			if done(true) {
+				s.eager.hit()
+				s.polite.hit()
+				return true
+			}
+		}
 	}
-	ok, inTime := spin(limit, done)
-	if !inTime {
-		s.misses.Add(1)
-	} else if misses != 0 {
-		s.misses.Store(0)
+	s.eager.miss()
+	if s.polite.due() {
+		limit := s.Limit
+		if misses := s.polite.misses.Load(); misses < giveUp {
+			limit >>= misses
+		}
+		for start := time.Now(); ; {
+			yieldCPU()
+			// Success after a yield that lost the CPU for long is no success.
+			if ok := done(false); time.Since(start) >= limit {
+				s.polite.miss()
+				return ok
+			} else if ok {
+				s.polite.hit()
+				return true
+			}
+		}
 	}
-	return ok
+	s.polite.miss()
+	return false
 }
 
-func spin(limit time.Duration, done func() bool) (ok, inTime bool) {
-	for range eagerLooks {
-		if done() {
-			return true, true
-		}
-	}
-	for start := time.Now(); ; {
-		// The peer may be waiting for this very CPU, or be a goroutine here.
-		yieldCPU()
-		if ok = done(); !ok {
-			runtime.Gosched()
-		}
-		// Success after a yield that lost the CPU for long is no success.
-		if inTime = time.Since(start) < limit; ok || !inTime {
-			return ok, inTime
-		}
+// A record counts the waits in a row that a phase did not end.
+type record struct{ misses atomic.Uint32 }
+
+func (r *record) due() bool {
+	misses := r.misses.Load()
+	return misses < giveUp || misses%retryEvery == 0
+}
+
+func (r *record) miss() { r.misses.Add(1) }
+
+func (r *record) hit() {
+	if r.misses.Load() != 0 {
+		r.misses.Store(0)
 	}
 }
