@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -20,39 +21,65 @@ import (
 )
 
 // BenchmarkRoundTrip hands a buffer to another process, which reads it,
-// releases it and replies. "floors" is the ratio to a bare spin on one shared
-// word between the same two processes, measured just before.
+// releases it and replies. Rounds of trips alternate with rounds of a bare spin
+// on one shared word between the same two processes, and "floors" is the median
+// of their ratios. ns/op is the mean of all trips.
 func BenchmarkRoundTrip(b *testing.B) {
 	for _, size := range []int{64, 64 << 20} {
 		b.Run(units.ExactSize(int64(size)), func(b *testing.B) {
 			ctx := b.Context()
-			p, err := actor.Start(ctx)
-			ok(b, err)
-			defer p.Kill()
-			floor := spinFloor(b, p)
-
-			n, err := handoff.Open(config.Config{})
-			ok(b, err)
-			defer n.Close()
-			name := testenv.Name()
-			l, err := n.Listen(name)
-			ok(b, err)
-			childReply.Go(p, name)
-			conn, err := l.Accept(ctx)
-			ok(b, err)
+			n, conn, word := startReplier(b)
 			for range 10 { // the first trips make the slabs
 				ok(b, roundTrip(ctx, n, conn, size))
 			}
+			var trips, floors, ratios []float64
 			b.ReportAllocs()
-			for b.Loop() {
+			for i, start := 1, time.Now(); b.Loop(); i++ {
 				if err := roundTrip(ctx, n, conn, size); err != nil {
 					b.Fatal(err)
 				}
+				if i%roundLength == 0 {
+					trip := float64(time.Since(start)) / roundLength
+					b.StopTimer()
+					ok(b, conn.Send(ctx, []byte("bounce")))
+					floor := float64(bounce(word, 0)) / roundLength
+					trips, floors, ratios = append(trips, trip), append(floors, floor), append(ratios, trip/floor)
+					b.StartTimer()
+					start = time.Now()
+				}
 			}
-			b.ReportMetric(floor, "floor-ns")
-			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/floor, "floors")
+			for unit, values := range map[string][]float64{"median-ns": trips, "floor-ns": floors, "floors": ratios} {
+				if slices.Sort(values); len(values) > 0 {
+					b.ReportMetric(values[len(values)/2], unit)
+				}
+			}
 		})
 	}
+}
+
+const roundLength = 10_000
+
+func startReplier(b *testing.B) (*handoff.Node, *handoff.Conn, *atomic.Uint64) {
+	ctx := b.Context()
+	p, err := actor.Start(ctx)
+	ok(b, err)
+	b.Cleanup(p.Kill)
+	s, err := openNamed()
+	ok(b, err)
+	seg, err := s.Create(ctx, 8, strategy.ReadWrite)
+	ok(b, err)
+	n, err := handoff.Open(config.Config{})
+	ok(b, err)
+	b.Cleanup(func() { ok(b, errors.Join(n.Close(), s.Release(seg), s.Close())) })
+	h, err := s.Export(ctx, seg, strategy.Anyone)
+	ok(b, err)
+	name := testenv.Name()
+	l, err := n.Listen(name)
+	ok(b, err)
+	childReply.Go(p, replier{name, h})
+	conn, err := l.Accept(ctx)
+	ok(b, err)
+	return n, conn, wordOf(seg)
 }
 
 func roundTrip(ctx context.Context, n *handoff.Node, conn *handoff.Conn, size int) error {
@@ -69,10 +96,14 @@ func roundTrip(ctx context.Context, n *handoff.Node, conn *handoff.Conn, size in
 	return err
 }
 
-func reply(ctx context.Context, conn *handoff.Conn) error {
+func reply(ctx context.Context, conn *handoff.Conn, word *atomic.Uint64) error {
 	m, err := conn.Recv(ctx)
 	if err != nil {
 		return err
+	}
+	if len(m.Meta) > 0 {
+		bounce(word, 1)
+		return nil
 	}
 	got := binary.LittleEndian.Uint64(m.Buffers[0].Bytes())
 	if m.Release(); got != 42 {
@@ -81,14 +112,28 @@ func reply(ctx context.Context, conn *handoff.Conn) error {
 	return conn.Send(ctx, nil)
 }
 
-var childReply = actor.Define("reply", func(ctx context.Context, name string) (none, error) {
+type replier struct {
+	Name string
+	Word strategy.Handle
+}
+
+var childReply = actor.Define("reply", func(ctx context.Context, r replier) (none, error) {
+	s, err := openNamed()
+	if err != nil {
+		return none{}, err
+	}
+	defer s.Close()
+	seg, err := s.Import(ctx, r.Word)
+	if err != nil {
+		return none{}, err
+	}
 	n, err := handoff.Open(config.Config{})
 	if err != nil {
 		return none{}, err
 	}
-	conn, err := n.Dial(ctx, name)
+	conn, err := n.Dial(ctx, r.Name)
 	for err == nil {
-		err = reply(ctx, conn)
+		err = reply(ctx, conn, wordOf(seg))
 	}
 	return none{}, errors.Join(err, n.Close())
 })
@@ -99,7 +144,7 @@ func TestRoundTripAllocations(t *testing.T) {
 	n, out, in := r.pair()
 	replying := inBackground(func() (err error) {
 		for err == nil {
-			err = reply(r.ctx, in)
+			err = reply(r.ctx, in, nil)
 		}
 		return err
 	})
@@ -110,48 +155,25 @@ func TestRoundTripAllocations(t *testing.T) {
 	want(t, <-replying, io.EOF)
 }
 
-const floorTrips = 500_000
-
 func openNamed() (strategy.Strategy, error) {
 	return registry.Open(config.Config{Strategy: []string{"file_system"}})
 }
 
-// bounce waits for every second number in the word, and stores the next.
-func bounce(seg strategy.Segment, first uint64) {
-	word := (*atomic.Uint64)(unsafe.Pointer(&seg.Bytes()[0]))
-	for i := first; i < 2*floorTrips; i += 2 {
-		for word.Load() != i { //nolint:revive // the bare spin is the point
-		}
-		word.Store(i + 1)
-	}
+func wordOf(seg strategy.Segment) *atomic.Uint64 {
+	return (*atomic.Uint64)(unsafe.Pointer(&seg.Bytes()[0]))
 }
 
-var childBounce = actor.Define("bounce", func(ctx context.Context, h strategy.Handle) (time.Duration, error) {
-	s, err := openNamed()
-	if err != nil {
-		return 0, err
+// bounce waits for every second number in the word, and stores the next. The
+// clock starts once both sides have arrived.
+func bounce(word *atomic.Uint64, first uint64) time.Duration {
+	const end = 2 * (roundLength + 1)
+	var start time.Time
+	for i := first; i < end; i += 2 {
+		for word.Load() != i { //nolint:revive // the bare spin is the point
+		}
+		if word.Store((i + 1) % end); i/2 == 1 {
+			start = time.Now()
+		}
 	}
-	defer s.Close()
-	seg, err := s.Import(ctx, h)
-	if err != nil {
-		return 0, err
-	}
-	start := time.Now()
-	bounce(seg, 1)
-	return time.Since(start), s.Release(seg)
-})
-
-func spinFloor(b *testing.B, p *actor.Process) (nanoseconds float64) {
-	s, err := openNamed()
-	ok(b, err)
-	defer s.Close()
-	seg, err := s.Create(b.Context(), 8, strategy.ReadWrite)
-	ok(b, err)
-	h, err := s.Export(b.Context(), seg, strategy.Anyone)
-	ok(b, err)
-	bouncing := childBounce.Go(p, h)
-	bounce(seg, 0)
-	took, err := bouncing.Wait(b.Context())
-	ok(b, errors.Join(err, s.Release(seg)))
-	return float64(took) / floorTrips
+	return time.Since(start)
 }

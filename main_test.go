@@ -2,7 +2,6 @@ package handoff_test
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -29,6 +28,7 @@ var (
 	ok         = testenv.OK
 	want       = testenv.Want
 	eventually = testenv.Eventually
+	mentions   = testenv.Mentions
 )
 
 const budget = 8 << 20
@@ -139,15 +139,6 @@ func (r rig) briefly() context.Context {
 	ctx, cancel := context.WithTimeout(r.ctx, 30*time.Millisecond)
 	r.Cleanup(cancel)
 	return ctx
-}
-
-func mentions(t testing.TB, v any, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(fmt.Sprint(v), word) {
-			t.Fatalf("%q does not mention %q", fmt.Sprint(v), word)
-		}
-	}
 }
 
 func panicOf(f func()) (v any) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/handoff/handoff/internal/pattern"
 	"github.com/handoff/handoff/internal/stage"
+	"github.com/handoff/handoff/internal/tree"
 	"github.com/handoff/handoff/strategy"
 )
 
@@ -234,7 +235,7 @@ func oddDirectories(s *stage.Stage) {
 		worksOrNamesDirectory(s, p)
 		p.Kill()
 		s.Audit()
-		s.OK("removing the directory", stage.RemoveTree(s.Dir))
+		s.OK("removing the directory", tree.Remove(s.Dir))
 	}
 	s.Dir = scratch
 	if _, err := os.Stat(filepath.Join(scratch, "x")); err == nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/handoff/handoff/internal/probe"
 	"github.com/handoff/handoff/internal/stage"
+	"github.com/handoff/handoff/internal/tree"
 	"github.com/handoff/handoff/strategy"
 )
 
@@ -114,11 +115,11 @@ func swappedNames(s *stage.Stage) {
 		ticket := seg.Export(receiver)
 		planted := slices.DeleteFunc(s.Names(), func(path string) bool { return slices.Contains(before, path) })
 		for _, path := range planted {
-			s.Need("to replace a name", errors.Join(stage.RemoveTree(path), plant(path)))
+			s.Need("to replace a name", errors.Join(tree.Remove(path), plant(path)))
 		}
 		intactOrRefused(s, receiver, ticket)
 		for _, path := range planted {
-			s.OK("removing "+path, stage.RemoveTree(path))
+			s.OK("removing "+path, tree.Remove(path))
 		}
 	}
 	d.verifyAndRemove(s)

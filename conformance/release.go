@@ -7,6 +7,7 @@ import (
 
 	"github.com/handoff/handoff/internal/pattern"
 	"github.com/handoff/handoff/internal/stage"
+	"github.com/handoff/handoff/internal/tree"
 	"github.com/handoff/handoff/strategy"
 )
 
@@ -87,7 +88,7 @@ func namesDeleted(s *stage.Stage) {
 	seg := exporter.Create(stage.Ample, strategy.ReadOnly)
 	imported, unclaimed := seg.Hand(receiver), seg.Export(receiver)
 	for _, path := range s.Names() {
-		s.OK("deleting "+path, stage.RemoveTree(path))
+		s.OK("deleting "+path, tree.Remove(path))
 	}
 	seg.Write()
 	imported.Verify()

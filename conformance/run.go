@@ -17,6 +17,7 @@ import (
 	"github.com/handoff/handoff/internal/actor"
 	"github.com/handoff/handoff/internal/fault"
 	"github.com/handoff/handoff/internal/stage"
+	"github.com/handoff/handoff/internal/tree"
 	"github.com/handoff/handoff/registry"
 )
 
@@ -153,7 +154,7 @@ func (r *run) direct(ctx context.Context, length time.Duration, work func(contex
 	}
 	v, err = work(ctx, director, b)
 	director.Close()
-	return v, errors.Join(err, stage.RemoveTree(b.Dir))
+	return v, errors.Join(err, tree.Remove(b.Dir))
 }
 
 type assignment struct {

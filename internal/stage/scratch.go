@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -98,19 +97,4 @@ func (s *Stage) Names() (paths []string) {
 		return nil // a directory that has just gone is no obstacle
 	})
 	return paths
-}
-
-// RemoveTree is os.RemoveAll, which Wine cannot run.
-func RemoveTree(path string) error {
-	if info, err := os.Lstat(path); err == nil && info.IsDir() {
-		_ = os.Chmod(path, 0o700)
-		entries, _ := os.ReadDir(path)
-		for _, entry := range entries {
-			_ = RemoveTree(filepath.Join(path, entry.Name())) // a failure shows below
-		}
-	}
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }

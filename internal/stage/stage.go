@@ -16,6 +16,7 @@ import (
 
 	"github.com/handoff/handoff/config"
 	"github.com/handoff/handoff/internal/probe"
+	"github.com/handoff/handoff/internal/tree"
 )
 
 // A Brief is what a director needs to know.
@@ -125,5 +126,5 @@ func (s *Stage) clear() {
 	for _, undo := range s.cleanups {
 		undo()
 	}
-	_ = RemoveTree(s.scratch) // in case the parent is dead; otherwise it reports a failure
+	_ = tree.Remove(s.scratch) // in case the parent is dead; otherwise it reports a failure
 }

@@ -6,15 +6,18 @@ import (
 	"crypto/rand"
 	"errors"
 	"flag"
+	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/handoff/handoff/internal/probe"
-	"github.com/handoff/handoff/internal/stage"
+	"github.com/handoff/handoff/internal/tree"
 )
 
 // Patience is how long something that should happen at once may take. Only a
@@ -65,7 +68,7 @@ func TempDir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "ht")
 	OK(t, err)
-	t.Cleanup(func() { OK(t, stage.RemoveTree(dir)) })
+	t.Cleanup(func() { OK(t, tree.Remove(dir)) })
 	return dir
 }
 
@@ -111,4 +114,22 @@ func SeedRapid(checks int) {
 	for name, value := range defaults {
 		_ = flag.Lookup(name).Value.Set(value)
 	}
+}
+
+// Mentions ends the test unless v, as text, has all of words.
+func Mentions(t testing.TB, v any, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if text := fmt.Sprint(v); !strings.Contains(text, word) {
+			t.Fatalf("%q does not mention %q", text, word)
+		}
+	}
+}
+
+// WriteFile writes a file in a new directory, and returns its path.
+func WriteFile(t testing.TB, name, content string) string {
+	t.Helper()
+	path := filepath.Join(TempDir(t), name)
+	OK(t, os.WriteFile(path, []byte(content), 0o644))
+	return path
 }

@@ -1,0 +1,4 @@
+package config
+
+// ParseFor is Parse as another OS would do it, without the defaults.
+var ParseFor = parse
