@@ -98,8 +98,9 @@ func impossibleSize(s *stage.Stage) {
 	}
 	s.Parallel(func(t *stage.T, _ <-chan struct{}) {
 		for _, size := range []int{math.MaxInt >> 17, math.MaxInt} { // 64 TiB can be mapped, but not had
-			_, err := creator.TryCreate(size, strategy.ReadOnly)
-			t.Want(fmt.Sprintf("Create of %d bytes", size), err, strategy.ErrNoSpace)
+			if _, err := creator.TryCreate(size, strategy.ReadOnly); !creator.Doomed() { // or the other lane has the verdict
+				t.Want(fmt.Sprintf("Create of %d bytes", size), err, strategy.ErrNoSpace)
+			}
 		}
 	}, func(t *stage.T, done <-chan struct{}) { // a strategy that tries must not take the machine down
 		for before := workDone(s, creator); !stage.Over(done); t.Elapse(5 * time.Millisecond) {
