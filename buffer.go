@@ -1,10 +1,19 @@
 package handoff
 
-import "github.com/handoff/handoff/internal/ledger"
+import (
+	"unsafe"
+
+	"github.com/handoff/handoff/internal/ledger"
+)
 
 // A Buffer is a reference to shared memory. It is a small value, and its copies
 // share that one reference. The zero Buffer is empty and needs no Release.
 type Buffer struct{ view ledger.View }
+
+// recast saves a copy of every message's slice: a Buffer is exactly a View.
+func recast[To, From Buffer | ledger.View](s []From) []To {
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(s))), len(s))
+}
 
 // Bytes returns the memory, which is valid until Release. Writing to a received
 // Buffer is a fault. Bytes panics if b is released.
@@ -30,7 +39,7 @@ type Message struct {
 
 // Release releases all of m's Buffers.
 func (m Message) Release() {
-	for _, b := range m.Buffers {
-		b.Release()
+	for i := range m.Buffers {
+		m.Buffers[i].view.Release()
 	}
 }

@@ -82,15 +82,7 @@ func (n *Node) attach(ctx context.Context, stream io.ReadWriteCloser) (*Conn, er
 // Send waits while the peer's queue is full, and while the peer maps a slab
 // that is new to it. More than 64 KiB of meta or 4,096 buffers is [ErrNoSpace].
 func (c *Conn) Send(ctx context.Context, meta []byte, bufs ...Buffer) error {
-	err := link.CheckLimits(len(meta), len(bufs))
-	if err == nil {
-		views := make([]ledger.View, 0, link.FewBuffers)
-		for i := range bufs {
-			views = append(views, bufs[i].view)
-		}
-		err = c.link.Send(ctx, meta, views)
-	}
-	if err != nil {
+	if err := c.link.Send(ctx, meta, recast[ledger.View](bufs)); err != nil {
 		return fmt.Errorf("handoff: send: %w", err)
 	}
 	return nil
@@ -100,20 +92,11 @@ func (c *Conn) Send(ctx context.Context, meta []byte, bufs ...Buffer) error {
 // one it returns [io.EOF] if the peer closed, and [ErrPeerGone] if it died. A
 // cancelled Recv loses nothing.
 func (c *Conn) Recv(ctx context.Context) (Message, error) {
-	meta, views, err := c.link.Recv(ctx, make([]ledger.View, 0, link.FewBuffers))
-	if err == io.EOF { //nolint:errorlint // io.EOF is never wrapped
-		return Message{}, io.EOF
-	} else if err != nil {
-		return Message{}, fmt.Errorf("handoff: recv: %w", err)
+	meta, views, err := c.link.Recv(ctx)
+	if err != nil && err != io.EOF { //nolint:errorlint // io.EOF is never wrapped
+		err = fmt.Errorf("handoff: recv: %w", err)
 	}
-	m := Message{Meta: meta}
-	if len(views) > 0 {
-		m.Buffers = make([]Buffer, len(views))
-		for i := range views {
-			m.Buffers[i].view = views[i]
-		}
-	}
-	return m, nil
+	return Message{meta, recast[Buffer](views)}, err
 }
 
 // ConnStats describes what a peer has on loan: Buffers that were sent to it,

@@ -48,29 +48,28 @@ func (a *Account) Forget(number uint32) {
 	}
 }
 
-// Borrow checks the spans of a message, and appends a view of each to dst.
-func (a *Account) Borrow(spans []wire.Span, dst []View) ([]View, error) {
+// Borrow checks the spans of a message, and puts a view of each in dst, which is
+// blank and as long.
+func (a *Account) Borrow(spans []wire.Span, dst []View) error {
 	l := a.ledger
 	l.mu.Lock()
-	first := len(dst)
 	for i := range spans {
 		span := &spans[i]
 		if span.Len == 0 {
-			dst = append(dst, View{})
 			continue
 		}
 		s := a.announced[span.Slab]
 		if s == nil || span.Loan >= wire.MaxLoans || span.Off > uint64(len(s.mem)) || span.Len > uint64(len(s.mem))-span.Off {
 			l.unlock()
-			for _, v := range dst[first:] {
+			for _, v := range dst[:i] {
 				v.Release()
 			}
-			return nil, wire.Garbage("loan %d, of %d bytes at offset %d, is not within a slab numbered %d", span.Loan, span.Len, span.Off, span.Slab)
+			return wire.Garbage("loan %d, of %d bytes at offset %d, is not within a slab numbered %d", span.Loan, span.Len, span.Off, span.Slab)
 		}
-		dst = append(dst, l.newView(a.holdFor(s, span), int(span.Off), int(span.Len)))
+		dst[i] = l.newView(a.holdFor(s, span), int(span.Off), int(span.Len))
 	}
 	l.unlock()
-	return dst, nil
+	return nil
 }
 
 func (a *Account) holdFor(s *slab, span *wire.Span) *hold {

@@ -61,6 +61,7 @@ type Link struct {
 
 	recvMu     sync.Mutex
 	spans      []wire.Span
+	blankViews []ledger.View
 	backlog    []queued // what came over the stream, or was in the ring at the end
 	window     int      // without rings: the cost of backlog, plus uncredited
 	uncredited int

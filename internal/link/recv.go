@@ -11,14 +11,17 @@ import (
 // sender. Below it the largest message still fits, so no sender is waiting.
 const creditAbove = 64 << 10
 
+// viewBatch is how many views one allocation provides, to successive messages.
+const viewBatch = 32
+
 type queued struct {
 	meta  []byte
 	views []ledger.View
 	cost  int // 0 if it came through the ring
 }
 
-// Recv returns the meta of the next message, and appends its views to dst.
-func (l *Link) Recv(ctx context.Context, dst []ledger.View) (meta []byte, views []ledger.View, err error) {
+// Recv returns the next message.
+func (l *Link) Recv(ctx context.Context) (meta []byte, views []ledger.View, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, nil, err
 	}
@@ -38,7 +41,7 @@ func (l *Link) Recv(ctx context.Context, dst []ledger.View) (meta []byte, views 
 				l.rings.Message.Await()
 			}
 			var garbage error
-			if meta, views, ok, garbage = l.readRing(dst); garbage != nil {
+			if meta, views, ok, garbage = l.readRing(); garbage != nil {
 				l.end(garbage) // the verdict follows
 			}
 		}
@@ -50,27 +53,32 @@ func (l *Link) Recv(ctx context.Context, dst []ledger.View) (meta []byte, views 
 	return meta, views, err
 }
 
-func (l *Link) readRing(dst []ledger.View) (meta []byte, views []ledger.View, ok bool, err error) {
+func (l *Link) readRing() (meta []byte, views []ledger.View, ok bool, err error) {
 	payload, err := l.rings.MessagesIn.Read()
 	if err != nil {
 		err = wire.Garbage("%w", err)
 	} else if payload != nil {
 		if l.rings.Space.Awaited() {
+			l.rings.MessagesIn.Report()
 			l.post(wakeFrame)
 		}
-		meta, views, err = l.decode(payload, dst)
+		meta, views, err = l.decode(payload)
 	}
 	l.garbled = err != nil
 	return meta, views, payload != nil && err == nil, err
 }
 
-func (l *Link) decode(payload []byte, dst []ledger.View) (meta []byte, views []ledger.View, err error) {
+func (l *Link) decode(payload []byte) (meta []byte, views []ledger.View, err error) {
 	shared, spans, err := wire.ParseMessage(payload, l.spans[:0])
 	if err != nil {
 		return nil, nil, err
 	}
 	if l.spans = spans; len(spans) > 0 {
-		if views, err = l.account.Borrow(spans, dst); err != nil {
+		if len(l.blankViews) < len(spans) {
+			l.blankViews = make([]ledger.View, max(len(spans), viewBatch))
+		}
+		views, l.blankViews = l.blankViews[:len(spans):len(spans)], l.blankViews[len(spans):]
+		if err := l.account.Borrow(spans, views); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -85,7 +93,7 @@ func (l *Link) decode(payload []byte, dst []ledger.View) (meta []byte, views []l
 // ring's worth, in case the peer is still writing.
 func (l *Link) drainRing() error {
 	for n := 0; n < l.rings.MessagesIn.Capacity() && !l.garbled; n++ {
-		meta, views, ok, err := l.readRing(nil)
+		meta, views, ok, err := l.readRing()
 		if !ok {
 			return err
 		}
@@ -109,7 +117,7 @@ func (l *Link) enqueue(body []byte) error {
 	if l.window += cost; l.window > wire.Window {
 		return wire.Garbage("it sent more than the window of %d bytes", wire.Window)
 	}
-	meta, views, err := l.decode(payload, nil)
+	meta, views, err := l.decode(payload)
 	if err != nil {
 		return err
 	}

@@ -14,11 +14,7 @@ import (
 	"github.com/handoff/handoff/strategy"
 )
 
-// FewBuffers is how many buffers a message can have without costing the heap.
-const FewBuffers = 4
-
-// CheckLimits returns an error if a message is too large to send.
-func CheckLimits(meta, buffers int) error {
+func checkLimits(meta, buffers int) error {
 	if meta > wire.MaxMeta {
 		return fault.New(strategy.ErrNoSpace, "%d bytes of meta are over the limit of %d; put them in a Buffer", meta, wire.MaxMeta)
 	}
@@ -28,15 +24,18 @@ func CheckLimits(meta, buffers int) error {
 	return nil
 }
 
-// Send lends views to the peer in one message, which must pass CheckLimits.
+// Send lends views to the peer in one message.
 func (l *Link) Send(ctx context.Context, meta []byte, views []ledger.View) error {
+	if err := checkLimits(len(meta), len(views)); err != nil {
+		return err
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	if len(views) == 0 {
 		return l.explain(ctx, l.publish(ctx, meta, nil))
 	}
-	var room [FewBuffers]wire.Span
+	var room [2]wire.Span // most messages need no heap
 	spans, mapped, err := l.account.Lend(views, room[:0])
 	if err != nil {
 		if errors.Is(err, ledger.ErrAccountClosed) {

@@ -93,6 +93,7 @@ type Reader struct {
 	consumed  *atomic.Uint64 // in our own segment
 	maxLength uint32
 	position  uint64
+	reported  uint64 // the value of consumed
 	payload   []byte
 }
 
@@ -122,9 +123,20 @@ func (r *Reader) Read() ([]byte, error) {
 	if n := copy(r.payload, r.data[start+headerLen:]); n < length {
 		copy(r.payload[n:], r.data)
 	}
-	r.position += r.span(length)
-	r.consumed.Store(r.position)
+	if r.position += r.span(length); r.position-r.reported >= reportEvery {
+		r.Report()
+	}
 	return r.payload, nil
+}
+
+// reportEvery is how many slots a reader consumes before it must say so. That
+// leaves room for the largest record, so no writer waits for an idle reader.
+const reportEvery = 64
+
+// Report tells the writer of all the room that there is.
+func (r *Reader) Report() {
+	r.reported = r.position
+	r.consumed.Store(r.position)
 }
 
 // Capacity returns the most records that the ring can hold.

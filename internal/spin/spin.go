@@ -37,7 +37,8 @@ func (s *Spinner) Until(done func(linger bool) bool) bool {
 	if s.Limit <= 0 {
 		return false
 	}
-	if s.eager.due() {
+	triedEager := s.eager.due()
+	if triedEager {
 		for range eagerLooks {
 			if done(true) {
 				s.eager.hit()
@@ -52,7 +53,7 @@ func (s *Spinner) Until(done func(linger bool) bool) bool {
 		if misses := s.polite.misses.Load(); misses < giveUp {
 			limit >>= misses
 		}
-		for start := time.Now(); ; {
+		for start, yields := time.Now(), 1; ; yields++ {
 			yieldCPU()
 			// Success after a yield that lost the CPU for long is no success.
 			if ok := done(false); time.Since(start) >= limit {
@@ -60,6 +61,9 @@ func (s *Spinner) Until(done func(linger bool) bool) bool {
 				return ok
 			} else if ok {
 				s.polite.hit()
+				if triedEager && yields == 1 && s.eager.misses.Load() > giveUp {
+					moveAside() // the peer answers only when it gets this CPU
+				}
 				return true
 			}
 		}
