@@ -29,13 +29,14 @@ type Account struct {
 	closed bool
 
 	// What we have sent.
-	shown      map[*slab]showing
-	lastNumber uint32
-	loans      []loan // by number
-	freeLoans  []uint32
-	lentBytes  int64
-	relayed    int  // open loans of buffers that we borrowed ourselves
-	awaiting   bool // the peer will wake us at its next return
+	shown       map[*slab]showing
+	lastNumber  uint32
+	loans       []loan // by number
+	freeLoans   []uint32
+	lentBytes   int64
+	uncollected int  // bytes lent since the last look for returns
+	relayed     int  // open loans of buffers that we borrowed ourselves
+	awaiting    bool // the peer will wake us at its next return
 
 	// What the peer has announced, by number.
 	announced map[uint32]*slab

@@ -47,7 +47,7 @@ func (l *Ledger) Alloc(ctx context.Context, size int) (View, error) {
 	h := l.newHold(s, b.Off, size)
 	h.block, h.origin = b, h.tag
 	l.stats.InUse += int64(size)
-	return l.newView(h, b.Off, size), nil
+	return l.newView(h, s.at(b.Off), size), nil
 }
 
 // findRoom is Alloc's slow path. It unlocks mu while it creates or waits.

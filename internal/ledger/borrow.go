@@ -66,7 +66,7 @@ func (a *Account) Borrow(spans []wire.Span, dst []View) error {
 			}
 			return wire.Garbage("loan %d, of %d bytes at offset %d, is not within a slab numbered %d", span.Loan, span.Len, span.Off, span.Slab)
 		}
-		dst[i] = l.newView(a.holdFor(s, span), int(span.Off), int(span.Len))
+		dst[i] = l.newView(a.holdFor(s, span), s.at(int(span.Off)), int(span.Len))
 	}
 	l.unlock()
 	return nil

@@ -19,30 +19,37 @@ type showing struct {
 
 func (a *Account) openLoans() int { return len(a.loans) - len(a.freeLoans) }
 
-// Lend opens a loan for each view that is not empty, and appends the spans to
-// dst. If mapped is false, the peer must first be shown what Unmapped returns.
-// The caller must send the spans or Recall them.
-func (a *Account) Lend(views []View, dst []wire.Span) (spans []wire.Span, mapped bool, err error) {
+// Lend opens a loan for each view that is not empty, and describes it in spans,
+// which is blank and as long. If mapped is false, the peer must first be shown
+// what Unmapped returns. The caller must send the spans or Recall them, and once
+// they are sent it must Collect if that is due.
+func (a *Account) Lend(views []View, spans []wire.Span) (mapped, due bool, err error) {
 	l := a.ledger
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	if err := a.checkLendable(views); err != nil {
-		return nil, false, err
+		l.mu.Unlock()
+		return false, false, err
 	}
 	mapped = true
-	for i := range views {
-		v := &views[i]
-		if v.len == 0 {
-			dst = append(dst, wire.Span{})
-			continue
+	for i, v := range views {
+		if v.len > 0 {
+			h, span := v.ref.hold, &spans[i]
+			shown := a.show(h.slab)
+			mapped = mapped && shown.mapped
+			span.Loan, span.Slab, span.Origin = a.openLoan(h, v.len), shown.number, h.origin
+			span.Off, span.Len = h.slab.offsetOf(v.data), uint64(v.len)
+			a.uncollected += max(v.len, collectAfter/16)
 		}
-		h, shown := v.ref.hold, a.show(v.slab)
-		mapped = mapped && shown.mapped
-		dst = append(dst, wire.Span{Loan: a.openLoan(h, v.len), Slab: shown.number, Origin: h.origin, Off: uint64(v.off), Len: uint64(v.len)})
 	}
 	l.summonJanitor()
-	return dst, mapped, nil
+	due = a.uncollected >= collectAfter || a.urgent()
+	l.mu.Unlock()
+	return mapped, due, nil
 }
+
+// collectAfter is how many bytes are lent between looks for returns. A look
+// takes a cache line from the peer, so small buffers share one.
+const collectAfter = 64 << 10
 
 func (a *Account) checkLendable(views []View) error {
 	for i := range views {
@@ -177,8 +184,7 @@ func (a *Account) settle(r wire.Return) bool {
 	return ok
 }
 
-// Collect takes in the returns that have arrived. It must follow every Lend
-// whose message was sent.
+// Collect takes in the returns that have arrived.
 func (a *Account) Collect() {
 	a.ledger.mu.Lock()
 	a.collect()
@@ -196,11 +202,14 @@ func (a *Account) Woken() {
 	a.collect()
 }
 
-// collect asks for a wake-up only if someone may be waiting for a return: an
-// Alloc here, or one in the Node that we borrowed from. Other returns cost no
-// system call, and wait in the ring for the next Send, Alloc or tick.
+// urgent reports whether someone may be waiting for a return: an Alloc here, or
+// one in the Node that we borrowed from.
+func (a *Account) urgent() bool { return a.relayed > 0 || a.ledger.waiters > 0 }
+
+// collect asks for a wake-up only if that is urgent. Other returns cost no
+// system call, and wait in the ring for a later Send, Alloc or tick.
 func (a *Account) collect() {
-	if a.relayed > 0 || a.ledger.waiters > 0 {
+	if a.uncollected = 0; a.urgent() {
 		a.await()
 	}
 	for a.openLoans() > 0 {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/handoff/handoff/internal/pool"
 	"github.com/handoff/handoff/internal/wire"
@@ -38,6 +39,10 @@ func (l *Ledger) addSlab(id wire.SlabID, seg strategy.Segment) *slab {
 	l.slabs[id] = s
 	return s
 }
+
+func (s *slab) at(offset int) unsafe.Pointer { return unsafe.Pointer(&s.mem[offset]) }
+
+func (s *slab) offsetOf(p unsafe.Pointer) uint64 { return uint64(uintptr(p) - uintptr(s.at(0))) }
 
 // evict takes a slab out of the pool and the budget.
 func (l *Ledger) evict(s *slab) {

@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"sync/atomic"
+	"unsafe"
 )
 
 // A ref is one reference to a hold. Records are recycled, and the generation
@@ -16,14 +17,16 @@ type ref struct {
 
 // A View is a reference and the part of its hold that it shows. It is what a
 // handoff.Buffer wraps. The zero View is empty and refers to nothing.
+//
+// It has four words, the most that the compiler keeps in registers.
 type View struct {
 	ref        *ref
 	generation uint64
-	slab       *slab
-	off, len   int
+	data       unsafe.Pointer
+	len        int
 }
 
-func (l *Ledger) newView(h *hold, off, length int) View {
+func (l *Ledger) newView(h *hold, data unsafe.Pointer, length int) View {
 	r := l.freeRefs
 	if r == nil {
 		r = &ref{ledger: l}
@@ -31,7 +34,7 @@ func (l *Ledger) newView(h *hold, off, length int) View {
 	l.freeRefs = r.next
 	r.hold = h
 	h.users++
-	return View{r, r.generation.Load(), h.slab, off, length}
+	return View{r, r.generation.Load(), data, length}
 }
 
 func (v View) released() bool { return v.ref.generation.Load() != v.generation }
@@ -44,7 +47,7 @@ func (v View) Bytes() []byte {
 	if v.released() {
 		panic("handoff: Bytes of a Buffer after its Release")
 	}
-	return v.slab.mem[v.off : v.off+v.len : v.off+v.len]
+	return unsafe.Slice((*byte)(v.data), v.len)
 }
 
 // Slice returns a narrower view with the same reference.
@@ -52,7 +55,9 @@ func (v View) Slice(from, to int) View {
 	if from < 0 || to < from || to > v.len {
 		panic(fmt.Sprintf("handoff: Slice(%d, %d) is out of range for a Buffer of %d bytes", from, to, v.len))
 	}
-	v.off, v.len = v.off+from, to-from
+	if v.len = to - from; v.len > 0 { // never point past the end
+		v.data = unsafe.Add(v.data, from)
+	}
 	return v
 }
 
@@ -68,7 +73,7 @@ func (v View) Retain() View {
 	if v.released() {
 		panic("handoff: Retain of a Buffer after its Release")
 	}
-	return l.newView(v.ref.hold, v.off, v.len)
+	return l.newView(v.ref.hold, v.data, v.len)
 }
 
 // Release gives up v's reference, unless that has been done.

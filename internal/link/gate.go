@@ -35,23 +35,29 @@ type attempt uint8
 
 const (
 	glance      attempt = iota
-	lingering           // it may watch for a fraction of a microsecond
+	lingering           // it may watch for about a microsecond
 	beforeSleep         // it must ask for the bell to be rung before it looks
 )
 
-// wait calls try until it succeeds or ctx ends.
-func (g *gate) wait(ctx context.Context, try func(attempt) bool) error {
-	ok := try(glance)
-	if !ok {
-		g.spinner.Until(func(linger bool) bool {
-			if linger {
-				ok = try(lingering)
-			} else {
-				ok = try(glance)
-			}
-			return ok || ctx.Err() != nil
-		})
+// first returns the kind of attempt to make before wait.
+func (g *gate) first() attempt {
+	if g.spinner.Eager() {
+		return lingering
 	}
+	return glance
+}
+
+// wait follows an attempt that failed. It calls try until it succeeds or ctx ends.
+func (g *gate) wait(ctx context.Context, try func(attempt) bool) error {
+	var ok bool
+	g.spinner.Until(func(linger bool) bool {
+		if linger {
+			ok = try(lingering)
+		} else {
+			ok = try(glance)
+		}
+		return ok || ctx.Err() != nil
+	})
 	if ok {
 		return nil
 	}

@@ -25,32 +25,40 @@ func (l *Link) Recv(ctx context.Context) (meta []byte, views []ledger.View, err 
 	if err := ctx.Err(); err != nil {
 		return nil, nil, err
 	}
-	if waitErr := l.messages.wait(ctx, func(a attempt) (ok bool) {
-		l.recvMu.Lock()
-		switch {
-		case len(l.backlog) > 0:
-			meta, views = l.dequeue()
-			ok = true
-		case l.verdict != nil:
-			ok, err = true, l.verdict
-		case l.rings != nil && !l.garbled:
-			switch a {
-			case lingering:
-				l.rings.MessagesIn.Watch()
-			case beforeSleep:
-				l.rings.Message.Await()
-			}
-			var garbage error
-			if meta, views, ok, garbage = l.readRing(); garbage != nil {
-				l.end(garbage) // the verdict follows
-			}
+	meta, views, done, err := l.tryRecv(l.messages.first())
+	if !done {
+		if waitErr := l.messages.wait(ctx, func(a attempt) (done bool) {
+			meta, views, done, err = l.tryRecv(a)
+			return done
+		}); waitErr != nil {
+			return nil, nil, waitErr
 		}
-		l.recvMu.Unlock()
-		return ok
-	}); waitErr != nil {
-		return nil, nil, waitErr
 	}
 	return meta, views, err
+}
+
+func (l *Link) tryRecv(a attempt) (meta []byte, views []ledger.View, done bool, err error) {
+	l.recvMu.Lock()
+	switch {
+	case len(l.backlog) > 0:
+		meta, views = l.dequeue()
+		done = true
+	case l.verdict != nil:
+		done, err = true, l.verdict
+	case l.rings != nil && !l.garbled:
+		switch a {
+		case lingering:
+			l.rings.MessagesIn.Watch()
+		case beforeSleep:
+			l.rings.Message.Await()
+		}
+		var garbage error
+		if meta, views, done, garbage = l.readRing(); garbage != nil {
+			l.end(garbage) // the verdict follows
+		}
+	}
+	l.recvMu.Unlock()
+	return meta, views, done, err
 }
 
 func (l *Link) readRing() (meta []byte, views []ledger.View, ok bool, err error) {
@@ -69,7 +77,7 @@ func (l *Link) readRing() (meta []byte, views []ledger.View, ok bool, err error)
 }
 
 func (l *Link) decode(payload []byte) (meta []byte, views []ledger.View, err error) {
-	shared, spans, err := wire.ParseMessage(payload, l.spans[:0])
+	shared, spans, err := wire.ParseMessage(payload, l.spans)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -33,10 +33,14 @@ func (l *Link) Send(ctx context.Context, meta []byte, views []ledger.View) error
 		return err
 	}
 	if len(views) == 0 {
-		return l.explain(ctx, l.publish(ctx, meta, nil))
+		return l.publish(ctx, meta, nil)
 	}
 	var room [2]wire.Span // most messages need no heap
-	spans, mapped, err := l.account.Lend(views, room[:0])
+	spans := room[:min(len(views), len(room))]
+	if len(views) > len(room) {
+		spans = make([]wire.Span, len(views))
+	}
+	mapped, due, err := l.account.Lend(views, spans)
 	if err != nil {
 		if errors.Is(err, ledger.ErrAccountClosed) {
 			return l.sendFailure()
@@ -44,17 +48,17 @@ func (l *Link) Send(ctx context.Context, meta []byte, views []ledger.View) error
 		return err
 	}
 	if !mapped {
-		err = l.announce(ctx, spans)
+		err = l.explain(ctx, l.announce(ctx, spans))
 	}
 	if err == nil {
 		err = l.publish(ctx, meta, spans)
 	}
 	if err != nil {
 		l.account.Recall(spans)
-		return l.explain(ctx, err)
+	} else if due {
+		l.account.Collect() // now, while the message travels, this delays nobody
 	}
-	l.account.Collect() // now, while the message travels, this delays nobody
-	return nil
+	return err
 }
 
 // explain prefers the root cause of a failed Send to its symptom.
@@ -80,49 +84,51 @@ func (l *Link) sendFailure() error {
 	}
 }
 
-func (l *Link) publish(ctx context.Context, meta []byte, spans []wire.Span) (err error) {
-	length := wire.MessageLen(meta, spans)
-	if waitErr := l.space.wait(ctx, func(a attempt) (done bool) {
-		l.sendMu.Lock()
-		if err = l.life.Err(); err == nil && l.rings != nil {
-			done, err = l.tryRing(meta, spans, length, a)
-		} else if done = err == nil && l.credit >= wire.Cost(length); done {
-			l.credit -= wire.Cost(length)
-		}
-		l.sendMu.Unlock()
-		return done || err != nil
-	}); waitErr != nil {
-		return waitErr
+func (l *Link) publish(ctx context.Context, meta []byte, spans []wire.Span) error {
+	done, err := l.tryPublish(meta, spans, glance)
+	if !done {
+		waitErr := l.space.wait(ctx, func(a attempt) (done bool) {
+			done, err = l.tryPublish(meta, spans, a)
+			return done
+		})
+		err = cmp.Or(waitErr, err)
 	}
-	if err != nil || l.rings != nil {
-		return err
+	if err == nil && l.rings == nil {
+		err = l.commit(ctx, wire.MessageFrame(meta, spans), wire.Cost(wire.MessageLen(meta, spans)))
 	}
-	return l.commit(ctx, wire.MessageFrame(meta, spans), wire.Cost(length))
+	return l.explain(ctx, err)
 }
 
-// tryRing publishes the message if it fits. That commits it: the peer drains
-// the ring even if the wake-up never arrives.
-func (l *Link) tryRing(meta []byte, spans []wire.Span, length int, a attempt) (bool, error) {
-	r := l.rings
-	if r.PeerClosed() {
-		return false, errLeft
-	}
-	if a == beforeSleep {
+// tryPublish puts the message in the ring if it fits. That commits it: the peer
+// drains the ring even if the wake-up never arrives. Without rings it only takes
+// the credit.
+func (l *Link) tryPublish(meta []byte, spans []wire.Span, a attempt) (done bool, err error) {
+	length, r := wire.MessageLen(meta, spans), l.rings
+	l.sendMu.Lock()
+	defer l.sendMu.Unlock()
+	switch {
+	case l.life.Err() != nil:
+		return true, l.life.Err()
+	case r == nil:
+		if done = l.credit >= wire.Cost(length); done {
+			l.credit -= wire.Cost(length)
+		}
+		return done, nil
+	case r.PeerClosed():
+		return true, errLeft
+	case a == beforeSleep:
 		r.Space.Await()
 	}
-	fits, err := r.MessagesOut.Fits(length)
-	if err != nil {
+	if done, err = r.MessagesOut.Fits(length); err != nil {
 		l.end(wire.Garbage("%w", err))
+		return true, err
+	} else if done {
+		l.encoded = wire.AppendMessage(l.encoded[:0], meta, spans)
+		if r.MessagesOut.Write(l.encoded); r.Message.Awaited() {
+			l.post(wakeFrame)
+		}
 	}
-	if !fits {
-		return false, err
-	}
-	l.encoded = wire.AppendMessage(l.encoded[:0], meta, spans)
-	r.MessagesOut.Write(l.encoded)
-	if r.Message.Awaited() {
-		l.post(wakeFrame)
-	}
-	return true, nil
+	return done, nil
 }
 
 // commit writes a message for which cost has been taken from the credit.

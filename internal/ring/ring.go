@@ -55,6 +55,7 @@ type Writer struct {
 	consumed *atomic.Uint64 // in the peer's segment
 	known    uint64         // the last value of consumed, reloaded only when the ring seems full
 	position uint64
+	littered uint64 // before this position, a slot may start with old payload
 }
 
 // Fits reports whether there is room for a payload of length bytes.
@@ -77,8 +78,13 @@ func (w *Writer) Write(payload []byte) {
 	// The reader looks at the next slot as soon as it has this record, and an
 	// old payload there could pass for a header. The header of a record that is
 	// still unread cannot, being a lap behind.
-	if following := word(w.data, w.offset(next)); published(following.Load(), next) {
-		following.Store(0)
+	if next < w.littered {
+		if following := word(w.data, w.offset(next)); published(following.Load(), next) {
+			following.Store(0)
+		}
+	}
+	if next > w.position+1 {
+		w.littered = next + w.count
 	}
 	if n := copy(w.data[start+headerLen:], payload); n < len(payload) {
 		copy(w.data, payload[n:])
@@ -97,10 +103,10 @@ type Reader struct {
 	payload   []byte
 }
 
-// Watch waits for a record, for a fraction of a microsecond.
+// Watch waits for a record, for about a microsecond.
 func (r *Reader) Watch() {
 	header, position := word(r.data, r.offset(r.position)), r.position
-	for range 512 {
+	for range 2048 {
 		if published(header.Load(), position) {
 			return
 		}

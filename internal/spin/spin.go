@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	eagerLooks = 8 // a few microseconds, if each look lingers
+	eagerLooks = 2 // a few microseconds, if each look lingers
 
 	// After giveUp misses in a row a phase is skipped, but for one wait in every
 	// retryEvery. Until then, each miss halves the polite phase.
@@ -31,8 +31,11 @@ type Spinner struct {
 	eager, polite record
 }
 
+// Eager reports whether the last wait ended without giving up the CPU.
+func (s *Spinner) Eager() bool { return s.Limit > 0 && s.eager.misses.Load() == 0 }
+
 // Until calls done until it reports true or the time is up, and returns its
-// last result. If linger is true, done may take a fraction of a microsecond.
+// last result. If linger is true, done may take about a microsecond.
 func (s *Spinner) Until(done func(linger bool) bool) bool {
 	if s.Limit <= 0 {
 		return false

@@ -1,6 +1,9 @@
 package wire
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // The limits of a message and of the queue.
 const (
@@ -56,8 +59,8 @@ func AppendMessage(dst, meta []byte, spans []Span) []byte {
 	return append(dst, meta...)
 }
 
-// ParseMessage returns the meta, which is part of data, and appends the spans
-// to dst.
+// ParseMessage returns the meta, which is part of data, and the spans, for which
+// it reuses dst.
 func ParseMessage(data []byte, dst []Span) (meta []byte, spans []Span, err error) {
 	if len(data) < countLen {
 		return nil, nil, Garbage("a message has only %d bytes", len(data))
@@ -66,17 +69,17 @@ func ParseMessage(data []byte, dst []Span) (meta []byte, spans []Span, err error
 	if count > MaxBuffers || int(count)*spanLen > len(data) || len(data)-int(count)*spanLen > MaxMeta {
 		return nil, nil, Garbage("a message of %d bytes claims %d buffers", countLen+len(data), count)
 	}
-	for range count {
-		dst = append(dst, Span{
-			Loan:   binary.LittleEndian.Uint32(data),
-			Slab:   binary.LittleEndian.Uint32(data[4:]),
-			Origin: binary.LittleEndian.Uint32(data[8:]),
-			Off:    binary.LittleEndian.Uint64(data[12:]),
-			Len:    binary.LittleEndian.Uint64(data[20:]),
-		})
+	spans = slices.Grow(dst[:0], int(count))[:count]
+	for i := range spans {
+		s, raw := &spans[i], (*[spanLen]byte)(data)
+		s.Loan = binary.LittleEndian.Uint32(raw[0:])
+		s.Slab = binary.LittleEndian.Uint32(raw[4:])
+		s.Origin = binary.LittleEndian.Uint32(raw[8:])
+		s.Off = binary.LittleEndian.Uint64(raw[12:])
+		s.Len = binary.LittleEndian.Uint64(raw[20:])
 		data = data[spanLen:]
 	}
-	return data, dst, nil
+	return data, spans, nil
 }
 
 // ReturnLen is the length of an encoded Return.
