@@ -44,7 +44,7 @@ func mappings(pid int) (list []Mapping, err error) {
 			return nil, fmt.Errorf("read %q: %w", line, err)
 		}
 		if strings.HasSuffix(mode, "s") {
-			name := strings.TrimSpace(strings.SplitN(line, " ", 6)[5])
+			name := strings.ReplaceAll(strings.TrimSpace(strings.SplitN(line, " ", 6)[5]), `\012`, "\n")
 			list = append(list, Mapping{uintptr(start), int64(end - start), objectID(unix.Mkdev(major, minor), inode), name})
 		}
 	}
