@@ -35,7 +35,7 @@ func (n *Node) dial(ctx context.Context, name string) (*Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(n.life, cancel)()
-	socket, err := localsock.Dial(ctx, endpoint, n.guests)
+	socket, err := localsock.Dial(ctx, endpoint, n.cfg.AllowUIDs)
 	if err != nil {
 		return nil, err
 	}
@@ -93,10 +93,20 @@ func (c *Conn) Send(ctx context.Context, meta []byte, bufs ...Buffer) error {
 // cancelled Recv loses nothing.
 func (c *Conn) Recv(ctx context.Context) (Message, error) {
 	meta, views, err := c.link.Recv(ctx)
-	if err != nil && err != io.EOF { //nolint:errorlint // io.EOF is never wrapped
-		err = fmt.Errorf("handoff: recv: %w", err)
+	return Message{meta, recast[Buffer](views)}, recvError(err)
+}
+
+// TryRecv is Recv without the wait: ok is false if no message has arrived.
+func (c *Conn) TryRecv() (m Message, ok bool, err error) {
+	meta, views, done, err := c.link.TryRecv()
+	return Message{meta, recast[Buffer](views)}, done && err == nil, recvError(err)
+}
+
+func recvError(err error) error {
+	if err == nil || err == io.EOF { //nolint:errorlint // io.EOF is never wrapped
+		return err
 	}
-	return Message{meta, recast[Buffer](views)}, err
+	return fmt.Errorf("handoff: recv: %w", err)
 }
 
 // ConnStats describes what a peer has on loan: Buffers that were sent to it,

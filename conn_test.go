@@ -308,3 +308,20 @@ func TestN10_IdleConnectionUsesNoCPU(t *testing.T) {
 		return err == nil && after == before
 	})
 }
+
+func TestTryRecvNeverWaits(t *testing.T) {
+	eachMode(t, func(r rig) {
+		n, out, in := r.pair()
+		m, got, err := in.TryRecv()
+		if got || err != nil {
+			r.Fatalf("with nothing sent it gave %v, %v", got, err)
+		}
+		r.give(n, out, 100, 1)
+		ok(r, out.Close())
+		eventually(r, "the message arrives", func() bool { m, got, _ = in.TryRecv(); return got })
+		r.intact(m.Buffers[0], 100, 1)
+		m.Release()
+		eventually(r, "the end arrives", func() bool { _, got, err = in.TryRecv(); return got || err != nil })
+		want(r, err, io.EOF)
+	})
+}

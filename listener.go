@@ -32,7 +32,7 @@ func (n *Node) Listen(name string) (*Listener, error) {
 			return nil, err
 		}
 		l := &Listener{node: n, ready: make(chan *Conn), closed: make(chan struct{})}
-		l.server, err = localsock.Serve(endpoint, n.guests, l.greet)
+		l.server, err = localsock.Serve(endpoint, n.cfg.AllowUIDs, l.greet)
 		return l, err
 	})
 	if err != nil {

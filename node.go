@@ -19,8 +19,8 @@ import (
 
 // A Node is a pool of shared memory, and the connections over which it is lent.
 type Node struct {
-	opts   link.Options
-	guests []int
+	opts link.Options
+	cfg  config.Config
 
 	life     context.Context // ends at Close
 	end      context.CancelCauseFunc
@@ -42,14 +42,20 @@ func Open(cfg config.Config) (*Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("handoff: %w", err)
 	}
+	cfg.Strategy, cfg.AllowUIDs = []string{s.Name()}, slices.Clone(cfg.AllowUIDs)
 	n := &Node{
-		opts:   link.Options{Strategy: s, Ledger: ledger.New(s, cfg.MaxMemory), Spin: cfg.Spin, Features: wire.Rings},
-		guests: slices.Clone(cfg.AllowUIDs),
-		parts:  make(map[io.Closer]struct{}),
+		opts:  link.Options{Strategy: s, Ledger: ledger.New(s, cfg.MaxMemory), Spin: cfg.Spin, Features: wire.Rings},
+		cfg:   cfg,
+		parts: make(map[io.Closer]struct{}),
 	}
 	n.life, n.end = context.WithCancelCause(context.Background())
 	return n, nil
 }
+
+// Config returns the configuration in effect, with the strategy that was chosen.
+// A child process that is opened with it can connect to this Node. The caller
+// must not change its slices or maps.
+func (n *Node) Config() config.Config { return n.cfg }
 
 // Alloc returns a Buffer of exactly size bytes, 64-byte aligned and not zeroed.
 // The caller must release it.

@@ -155,7 +155,7 @@ func pluginFactory(name string, s Settings) (Factory, error) {
 	}
 	return func(s Settings) (strategy.Strategy, error) {
 		if plugins.Open == nil {
-			return nil, fault.New(errors.ErrUnsupported, "%s: open: this program was built without strategy plugins", name)
+			return nil, fault.New(errors.ErrUnsupported, "%s: open: this program was built without strategy plugins; it must import strategies/external", name)
 		}
 		return plugins.Open(plugins.Spec{Name: name, Command: table.Command, Lease: s.Lease, AllowUIDs: s.AllowUIDs})
 	}, nil

@@ -103,6 +103,18 @@ type Segment interface {
 	Access() Access
 }
 
+// A Backed segment can give out the OS object behind it, so that a strategy
+// plugin can have its host map the memory. The built-in strategies' are Backed.
+type Backed interface {
+	Segment
+
+	// Dup returns a new file descriptor, or on Windows a handle to a section,
+	// which the caller must close and which child programs do not inherit. It
+	// allows a writable mapping if the segment is ReadWrite, or was created here
+	// and has not yet been exported.
+	Dup() (uintptr, error)
+}
+
 // Access says what the importers of a segment may do. Its creator can always
 // write.
 type Access uint8

@@ -19,6 +19,7 @@ import (
 	"github.com/handoff/handoff/config"
 	"github.com/handoff/handoff/conformance"
 	"github.com/handoff/handoff/registry"
+	_ "github.com/handoff/handoff/strategies/external" // for [plugins.NAME]
 )
 
 const (

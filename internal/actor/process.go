@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/handoff/handoff/internal/procgroup"
 	"github.com/handoff/handoff/internal/tail"
 )
 
@@ -60,7 +61,7 @@ func Start(ctx context.Context, adjust ...func(*exec.Cmd)) (*Process, error) {
 	p.cmd.Env = append(os.Environ(), childEnv+"=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	p.cmd.Stdout, p.cmd.Stderr = (*replyParser)(p), &p.output
 	p.cmd.WaitDelay = time.Second // a grandchild may keep the pipes open
-	p.cmd.SysProcAttr = ownGroup()
+	p.cmd.SysProcAttr = procgroup.Own()
 	for _, f := range adjust {
 		f(p.cmd)
 	}
@@ -93,7 +94,7 @@ func (p *Process) Exited() <-chan struct{} { return p.exited }
 // Kill kills the child with its process group, and waits for it.
 func (p *Process) Kill() {
 	if !closed(p.exited) {
-		killGroup(p.cmd.Process)
+		procgroup.Kill(p.cmd.Process)
 	}
 	<-p.exited
 }

@@ -9,7 +9,6 @@ package inbox
 
 import (
 	"context"
-	"io"
 	"maps"
 	"os"
 	"slices"
@@ -27,7 +26,7 @@ import (
 
 // A Reference is a kernel reference to shared memory, checked and ready to map.
 type Reference interface {
-	io.Closer
+	instance.Ref
 	Map(size int, access strategy.Access) ([]byte, error)
 }
 
@@ -93,7 +92,7 @@ func (b *Box[R]) receive(ctx context.Context, conn *os.File, denied error) {
 }
 
 // Import claims and maps what h names.
-func (b *Box[R]) Import(h strategy.Handle) (instance.Memory[R], error) {
+func (b *Box[R]) Import(_ context.Context, h strategy.Handle) (instance.Memory[R], error) {
 	ticket, ours := strings.CutPrefix(string(h), string(b.address)+":")
 	if !ours || !token.Valid(ticket) {
 		return instance.Memory[R]{}, instance.ForeignHandle(h)

@@ -19,8 +19,14 @@ import (
 // DefaultLease is how long an unclaimed handle lasts unless configured.
 const DefaultLease = time.Minute
 
-// Memory is a mapping, and the kernel reference through which it is exported.
-type Memory[R io.Closer] struct {
+// A Ref is the kernel reference through which memory is exported.
+type Ref interface {
+	io.Closer
+	Dup() (uintptr, error) // as in strategy.Backed
+}
+
+// Memory is a mapping and its reference.
+type Memory[R Ref] struct {
 	Bytes  []byte
 	Access strategy.Access
 	Ref    R
@@ -29,16 +35,16 @@ type Memory[R io.Closer] struct {
 // A Driver is the mechanism of a strategy. Sizes and access modes reach it
 // checked; addresses and handles do not. Close is called once, with no other
 // call in progress, and only a Ref's Close can follow it.
-type Driver[R io.Closer] interface {
+type Driver[R Ref] interface {
 	Address() strategy.Address
 	Create(ctx context.Context, size int, access strategy.Access) (Memory[R], error)
 	// Export must not touch m.Bytes, which a concurrent Release may unmap.
 	Export(ctx context.Context, m Memory[R], to strategy.Address) (strategy.Handle, error)
-	Import(h strategy.Handle) (Memory[R], error)
+	Import(ctx context.Context, h strategy.Handle) (Memory[R], error)
 	Close() error
 }
 
-type instance[R io.Closer] struct {
+type instance[R Ref] struct {
 	name   string
 	driver Driver[R]
 
@@ -51,7 +57,7 @@ type instance[R io.Closer] struct {
 var errClosed = fault.New(strategy.ErrClosed, "the strategy is closed")
 
 // New returns the strategy that driver drives.
-func New[R io.Closer](name string, driver Driver[R]) strategy.Strategy {
+func New[R Ref](name string, driver Driver[R]) strategy.Strategy {
 	in := &instance[R]{name: name, driver: driver}
 	in.life, in.end = context.WithCancel(context.Background())
 	return in
@@ -95,7 +101,7 @@ func (in *instance[R]) Export(ctx context.Context, seg strategy.Segment, to stra
 }
 
 func (in *instance[R]) Import(ctx context.Context, h strategy.Handle) (strategy.Segment, error) {
-	m, err := call(ctx, in, func(context.Context) (Memory[R], error) { return in.driver.Import(h) })
+	m, err := call(ctx, in, func(ctx context.Context) (Memory[R], error) { return in.driver.Import(ctx, h) })
 	if err != nil {
 		return nil, fmt.Errorf("%s: import: %w", in.name, err)
 	}
@@ -134,7 +140,7 @@ func (in *instance[R]) own(seg strategy.Segment) (*segment[R], error) {
 }
 
 // call runs do with a context that Close ends too.
-func call[R io.Closer, T any](ctx context.Context, in *instance[R], do func(context.Context) (T, error)) (result T, err error) {
+func call[R Ref, T any](ctx context.Context, in *instance[R], do func(context.Context) (T, error)) (result T, err error) {
 	if err := ctx.Err(); err != nil {
 		return result, err
 	}

@@ -1,8 +1,8 @@
 package instance
 
 import (
+	"context"
 	"errors"
-	"io"
 	"sync"
 
 	"github.com/handoff/handoff/internal/fault"
@@ -13,7 +13,7 @@ import (
 // A segment's Ref stays open while any Export uses it. Otherwise a concurrent
 // Release could free a descriptor number for reuse, and Export would send some
 // other file.
-type segment[R io.Closer] struct {
+type segment[R Ref] struct {
 	owner  *instance[R]
 	memory Memory[R]
 
@@ -24,7 +24,7 @@ type segment[R io.Closer] struct {
 
 var errReleased = fault.New(strategy.ErrClosed, "the segment is released")
 
-func newSegment[R io.Closer](owner *instance[R], m Memory[R]) *segment[R] {
+func newSegment[R Ref](owner *instance[R], m Memory[R]) *segment[R] {
 	return &segment[R]{owner: owner, memory: m, pins: 1}
 }
 
@@ -37,6 +37,16 @@ func (s *segment[R]) Bytes() []byte {
 		return nil
 	}
 	return s.memory.Bytes
+}
+
+func (s *segment[R]) Dup() (uintptr, error) {
+	return call(context.Background(), s.owner, func(context.Context) (uintptr, error) {
+		if err := s.pin(); err != nil {
+			return 0, err
+		}
+		defer s.unpin() //nolint:errcheck // as in Export
+		return s.memory.Ref.Dup()
+	})
 }
 
 func (s *segment[R]) pin() error {

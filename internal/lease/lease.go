@@ -14,6 +14,11 @@ const (
 	lastLook = 11
 )
 
+// Pulse, if it is set before the first Watch, must yield a value for each look.
+// A strategy plugin feeds it from its host, so that a pause of the host counts
+// as one of the receiver.
+var Pulse chan struct{}
+
 // Watch calls expire for each ticket that list has been returning for longer
 // than lease, until stop is called. Stop waits for the watch to end.
 func Watch(lease time.Duration, list func() []string, expire func(ticket string)) (stop func()) {
@@ -26,8 +31,15 @@ func Watch(lease time.Duration, list func() []string, expire func(ticket string)
 			case <-quit:
 				return
 			case <-time.After(lease / looksPerLease): // a ticker would fire twice after a pause
-				looks = age(looks, list(), expire)
 			}
+			if Pulse != nil {
+				select {
+				case <-quit:
+					return
+				case <-Pulse:
+				}
+			}
+			looks = age(looks, list(), expire)
 		}
 	}()
 	return func() {

@@ -37,6 +37,11 @@ func (l *Link) Recv(ctx context.Context) (meta []byte, views []ledger.View, err 
 	return meta, views, err
 }
 
+// TryRecv reports done if it has a message or the link's verdict.
+func (l *Link) TryRecv() (meta []byte, views []ledger.View, done bool, err error) {
+	return l.tryRecv(glance)
+}
+
 func (l *Link) tryRecv(a attempt) (meta []byte, views []ledger.View, done bool, err error) {
 	l.recvMu.Lock()
 	switch {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/handoff/handoff/internal/fault"
 )
 
@@ -52,3 +54,6 @@ func stopped(pid int) bool {
 	state, err := exec.Command("ps", "-o", "state=", "-p", strconv.Itoa(pid)).Output()
 	return err != nil || strings.ContainsAny(string(state), "TZ")
 }
+
+// Alive reports whether a process has yet to end and be waited for.
+func Alive(pid int) bool { return unix.Kill(pid, 0) == nil }

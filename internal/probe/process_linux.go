@@ -41,6 +41,12 @@ func CPUTime(pid int) (time.Duration, error) {
 	return s.cpu, err
 }
 
+// Alive reports whether a process has yet to end.
+func Alive(pid int) bool {
+	s, err := readStatus(procPath(pid, "stat"))
+	return err == nil && !s.ended()
+}
+
 // stopped reports whether no thread of a process can run.
 func stopped(pid int) bool {
 	threads, _ := filepath.Glob(procPath(pid, "task/*/stat"))

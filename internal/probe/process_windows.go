@@ -53,6 +53,16 @@ func CPUTime(pid int) (time.Duration, error) {
 	return span(kernel) + span(user), err
 }
 
+// Alive reports whether a process has yet to end.
+func Alive(pid int) bool {
+	event := uint32(windows.WAIT_OBJECT_0)
+	_ = withProcess(pid, windows.SYNCHRONIZE, func(h windows.Handle) (err error) {
+		event, err = windows.WaitForSingleObject(h, 0)
+		return err
+	})
+	return event == uint32(windows.WAIT_TIMEOUT)
+}
+
 // Stop suspends every thread of a process.
 func Stop(_ context.Context, pid int) error {
 	return withProcess(pid, windows.PROCESS_SUSPEND_RESUME, winapi.SuspendProcess)

@@ -136,10 +136,10 @@ func (d *driver) open(conn *os.File, offer inbox.Offer, reference []byte) (secti
 	return checked(section{handle: h}, offer.Size)
 }
 
-func (d *driver) Import(h strategy.Handle) (memory, error) {
+func (d *driver) Import(ctx context.Context, h strategy.Handle) (memory, error) {
 	m := publicHandle.FindStringSubmatch(string(h))
 	if m == nil || !d.named {
-		return d.Box.Import(h)
+		return d.Box.Import(ctx, h)
 	}
 	size, err := strconv.Atoi(m[2])
 	if err != nil {

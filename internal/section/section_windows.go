@@ -29,6 +29,15 @@ type section struct {
 
 func (s section) Close() error { return windows.Close(s.handle) }
 
+func (s section) Dup() (uintptr, error) {
+	var h windows.Handle
+	self := windows.CurrentProcess()
+	if err := windows.DuplicateHandle(self, s.handle, self, &h, 0, false, windows.DUPLICATE_SAME_ACCESS); err != nil {
+		return 0, fault.OS("DuplicateHandle", err)
+	}
+	return uintptr(h), nil
+}
+
 func (s section) Map(size int, access strategy.Access) ([]byte, error) {
 	return mapping.Map(s.handle, size, access)
 }

@@ -1,9 +1,14 @@
 package testenv
 
 import (
+	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"testing"
+
+	"github.com/handoff/handoff/internal/probe"
 )
 
 const mainEnv = "HANDOFF_TEST_MAIN"
@@ -38,4 +43,30 @@ func RunMain(t testing.TB, args ...string) string {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	return string(out)
+}
+
+// Orphan kills parent, and no other process, and waits until children have ended.
+func Orphan(t testing.TB, parent int, children ...int) {
+	t.Helper()
+	if len(children) == 0 || slices.ContainsFunc(children, func(pid int) bool { return !probe.Alive(pid) }) {
+		t.Fatalf("not all of the children %v are running", children)
+	}
+	OK(t, probe.Kill(parent))
+	Eventually(t, "the children have ended", func() bool { return !slices.ContainsFunc(children, probe.Alive) })
+}
+
+// PublicSelf returns a path by which any user can run this test binary.
+func PublicSelf(t testing.TB) string {
+	t.Helper()
+	self, err := os.Executable()
+	OK(t, err)
+	if os.Geteuid() != 0 { // only root can become another user
+		return self
+	}
+	program, err := os.ReadFile(self)
+	OK(t, err)
+	dir := TempDir(t)
+	path := filepath.Join(dir, filepath.Base(self))
+	OK(t, errors.Join(os.Chmod(dir, 0o755), os.WriteFile(path, program, 0o755)))
+	return path
 }

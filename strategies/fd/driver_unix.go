@@ -24,16 +24,32 @@ import (
 	"github.com/handoff/handoff/strategy"
 )
 
-// A descriptor is a bare number, so that no finalizer ever closes it.
-type descriptor int
+// A descriptor has bare numbers, so that no finalizer ever closes them.
+type descriptor struct {
+	shared int // what importers get
+	own    int // the same, unless only this one lets the creator write
+}
 
-func (d descriptor) Close() error { return unix.Close(int(d)) }
+func (d descriptor) Close() (err error) {
+	if d.own != d.shared {
+		err = unix.Close(d.own)
+	}
+	return errors.Join(err, unix.Close(d.shared))
+}
+
+func (d descriptor) Dup() (uintptr, error) {
+	fd, err := unix.FcntlInt(uintptr(d.own), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return 0, fault.OS("dup", err)
+	}
+	return uintptr(fd), nil
+}
 
 func (d descriptor) Map(size int, access strategy.Access) ([]byte, error) {
-	if _, err := mapping.CheckFile(int(d), size); err != nil { // an unsealed file can shrink after it arrives
+	if _, err := mapping.CheckFile(d.shared, size); err != nil { // an unsealed file can shrink after it arrives
 		return nil, err
 	}
-	return mapping.Map(int(d), size, access)
+	return mapping.Map(d.shared, size, access)
 }
 
 type memory = instance.Memory[descriptor]
@@ -41,6 +57,8 @@ type memory = instance.Memory[descriptor]
 // A medium is the kind of file behind the descriptors.
 type medium interface {
 	create(ctx context.Context, size int, access strategy.Access) (memory, error)
+	// seal precedes every export.
+	seal(fd int, access strategy.Access) error
 	// check vouches that fd is a file of this kind, and is as offered.
 	check(fd int, offer inbox.Offer) error
 }
@@ -112,11 +130,14 @@ func (d *driver) Create(ctx context.Context, size int, access strategy.Access) (
 
 func (d *driver) Export(ctx context.Context, m memory, to strategy.Address) (strategy.Handle, error) {
 	at, err := d.locate(to)
+	if err == nil {
+		err = d.medium.seal(m.Ref.shared, m.Access)
+	}
 	if err != nil {
 		return "", err
 	}
 	h, err := inbox.Deliver(ctx, at, func(conn *os.File) error {
-		return localsock.SendFD(conn, inbox.Offer{Size: len(m.Bytes), Access: m.Access}.Encode(), int(m.Ref))
+		return localsock.SendFD(conn, inbox.Offer{Size: len(m.Bytes), Access: m.Access}.Encode(), m.Ref.shared)
 	})
 	switch {
 	case !errors.Is(err, strategy.ErrPeerGone):
@@ -131,16 +152,16 @@ func (d *driver) take(conn *os.File) (inbox.Offer, descriptor, error) {
 	var data [inbox.OfferLen]byte
 	fd, err := localsock.RecvFD(conn, data[:])
 	if err != nil {
-		return inbox.Offer{}, -1, err
+		return inbox.Offer{}, descriptor{}, err
 	}
 	offer, err := inbox.DecodeOffer(data)
 	if err == nil {
 		err = d.medium.check(fd, offer)
 	}
 	if err != nil {
-		return inbox.Offer{}, -1, errors.Join(err, unix.Close(fd))
+		return inbox.Offer{}, descriptor{}, errors.Join(err, unix.Close(fd))
 	}
-	return offer, descriptor(fd), nil
+	return offer, descriptor{fd, fd}, nil
 }
 
 func (d *driver) Close() error { return errors.Join(d.Box.Close(), d.closeDir()) }

@@ -21,12 +21,14 @@ type memfd struct{}
 func open(opts Options) (strategy.Strategy, error) {
 	// Fail now where seals are missing, so that a list of strategies moves on.
 	probe, err := memfd{}.create(context.Background(), 0, strategy.ReadOnly)
+	if err == nil {
+		err = errors.Join(memfd{}.seal(probe.Ref.shared, probe.Access), probe.Ref.Close())
+	}
 	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOSYS) {
 		return nil, fault.New(errors.ErrUnsupported, `%w: sealed memfds need Linux 5.1; set strategy = "file_system"`, err)
 	} else if err != nil {
 		return nil, err
 	}
-	_ = probe.Ref.Close()
 
 	var dir *procdir.Dir
 	if opts.SocketDir != "" {
@@ -46,14 +48,21 @@ func (memfd) create(ctx context.Context, size int, access strategy.Access) (memo
 	if err != nil {
 		return memory{}, errors.Join(err, unix.Close(fd))
 	}
+	return memory{Bytes: mem, Access: access, Ref: descriptor{fd, fd}}, nil
+}
+
+// seal waits for the first export, so that until then Dup can lead to a
+// writable mapping.
+func (memfd) seal(fd int, access strategy.Access) error {
 	seals := sizeSeals
 	if access == strategy.ReadOnly {
-		seals |= unix.F_SEAL_FUTURE_WRITE // spares only the mapping just made
+		seals |= unix.F_SEAL_FUTURE_WRITE // spares the mappings made so far
 	}
-	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, seals); err != nil {
-		return memory{}, errors.Join(fault.OS("seal", err), mapping.Unmap(mem), unix.Close(fd))
+	// EPERM means that it is sealed already, and the receiver checks how.
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, seals); err != nil && !errors.Is(err, unix.EPERM) {
+		return fault.OS("seal", err)
 	}
-	return memory{Bytes: mem, Access: access, Ref: descriptor(fd)}, nil
+	return nil
 }
 
 func (memfd) check(fd int, offer inbox.Offer) error {

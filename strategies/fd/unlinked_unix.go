@@ -42,23 +42,26 @@ func (u unlinked) create(ctx context.Context, size int, access strategy.Access) 
 	if err != nil {
 		return memory{}, fault.OS("create a file in "+u.dir.Path(), err)
 	}
-	defer unix.Close(writable)
-	fd, err := unix.Openat(u.dir.FD, name, openMode[access]|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return memory{}, errors.Join(fault.OS("open", err), u.dir.Unlink(name))
+	ref := descriptor{shared: writable, own: writable}
+	if access == strategy.ReadOnly {
+		if ref.shared, err = unix.Openat(u.dir.FD, name, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+			return memory{}, errors.Join(fault.OS("open", err), u.dir.Unlink(name), unix.Close(writable))
+		}
 	}
 	var mem []byte
-	if err = errors.Join(u.dir.Unlink(name), mapping.CheckSpace(fd, size)); err == nil {
+	if err = errors.Join(u.dir.Unlink(name), mapping.CheckSpace(writable, size)); err == nil {
 		mem, err = mapping.Create(ctx, writable, size)
 	}
 	if errors.Is(err, strategy.ErrNoSpace) {
 		err = fmt.Errorf("in %s: %w; make room there, or set another socket_dir", u.dir.Base.Path, err)
 	}
 	if err != nil {
-		return memory{}, errors.Join(err, unix.Close(fd))
+		return memory{}, errors.Join(err, ref.Close())
 	}
-	return memory{Bytes: mem, Access: access, Ref: descriptor(fd)}, nil
+	return memory{Bytes: mem, Access: access, Ref: ref}, nil
 }
+
+func (unlinked) seal(int, strategy.Access) error { return nil }
 
 func (unlinked) check(fd int, offer inbox.Offer) error {
 	st, err := mapping.CheckFile(fd, offer.Size)

@@ -49,6 +49,11 @@ type link struct {
 
 func (l link) Close() error { return l.dir.Unlink(l.name) }
 
+func (l link) Dup() (uintptr, error) {
+	fd, _, err := openFile(l.dir.FD, l.name)
+	return uintptr(fd), err
+}
+
 type memory = instance.Memory[link]
 
 type driver struct {
@@ -81,7 +86,7 @@ func (d *driver) Close() error {
 
 func (d *driver) Create(ctx context.Context, size int, access strategy.Access) (memory, error) {
 	l := link{d.dir, linkName(held, size)}
-	mem, err := createFile(ctx, d.dir.FD, l.name, size, access)
+	mem, err := createFile(ctx, d.dir.FD, l.name, size)
 	if err != nil {
 		return memory{}, errors.Join(d.explain(err), l.Close())
 	}
@@ -89,8 +94,8 @@ func (d *driver) Create(ctx context.Context, size int, access strategy.Access) (
 }
 
 func (d *driver) Export(_ context.Context, m memory, to strategy.Address) (strategy.Handle, error) {
-	if err := unix.Fstatat(d.dir.FD, m.Ref.name, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return "", d.explain(fault.OS("stat the segment", err))
+	if err := recordAccess(d.dir.FD, m.Ref.name, m.Access); err != nil {
+		return "", d.explain(err)
 	}
 	if to == strategy.Anyone {
 		return strategy.Handle(string(d.address) + ":" + m.Ref.name), nil
@@ -113,7 +118,7 @@ func (d *driver) Export(_ context.Context, m memory, to strategy.Address) (strat
 	return strategy.Handle(string(to) + ":" + name), nil
 }
 
-func (d *driver) Import(h strategy.Handle) (memory, error) {
+func (d *driver) Import(_ context.Context, h strategy.Handle) (memory, error) {
 	m := handlePattern.FindStringSubmatch(string(h))
 	if m == nil {
 		return memory{}, instance.ForeignHandle(h)
