@@ -154,12 +154,15 @@ func (s *soak) killOne() {
 	s.route()
 }
 
-// awaitDelivery waits until the consumers have all that from is known to have sent.
+// awaitDelivery waits until the consumers have all that from is known to have
+// sent. The time limit is on a standstill, since a busy machine can take long
+// over a full queue.
 func (s *soak) awaitDelivery(from worker, t tally) {
 	for _, c := range s.consumers {
-		if sent := t.Sent[c.name]; sent > 0 && !c.Doomed() {
+		for got, sent := int64(0), t.Sent[c.name]; got < sent && !c.Doomed(); {
 			s.Eventually("every message whose Send succeeded to arrive", func() error {
-				if got := stage.Must(c.Player, tallyOp, actor.None{}).Received[from.name]; got < sent {
+				before := got
+				if got = stage.Must(c.Player, tallyOp, actor.None{}).Received[from.name]; got == before {
 					return fmt.Errorf("%d of %d did", got, sent)
 				}
 				return nil

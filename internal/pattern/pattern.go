@@ -65,7 +65,18 @@ func Guard(touch func() error) (err error) {
 			panic(r)
 		}
 	}()
+	growStack(0)
 	return touch()
+}
+
+// growStack leaves room below the caller. Windows puts the state of the CPU
+// there at a fault, and with wide vector registers Wine needs more than Go keeps
+// free for that.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [32 << 10]byte
+	return room[i]
 }
 
 func word(seed uint64, at int) uint64 {
