@@ -81,10 +81,18 @@ func Decode(status Status, text string) error {
 		return nil
 	}
 	err := fmt.Errorf("the peer says: %s", Printable(text[:min(len(text), MaxText)]))
-	if int(status) < len(kinds) && kinds[status] != nil {
-		return &kinded{kinds[status], err}
+	if kind := status.Kind(); kind != nil {
+		return &kinded{kind, err}
 	}
 	return err
+}
+
+// Kind returns the sentinel that s stands for, or nil.
+func (s Status) Kind() error {
+	if int(s) < len(kinds) {
+		return kinds[s]
+	}
+	return nil
 }
 
 // Printable keeps another process's text from steering a terminal.

@@ -79,7 +79,23 @@ func (l *Ledger) findRoom(ctx context.Context, need int) (*block, error) {
 	return nil, ErrClosed
 }
 
+type soleUserKey struct{}
+
+// SoleUser marks ctx as that of the only code which uses a Node. An Alloc then
+// fails, rather than waiting for itself, if nothing is on loan and nothing has
+// been released for a second.
+func SoleUser(ctx context.Context) context.Context {
+	return context.WithValue(ctx, soleUserKey{}, true)
+}
+
+var errSelfWait = errors.New("no release can come")
+
 func (l *Ledger) awaitRoom(ctx context.Context) error {
+	var hopeless <-chan time.Time
+	if ctx.Value(soleUserKey{}) != nil {
+		hopeless = time.After(time.Second)
+	}
+	nothingComing := l.stats.Lent == 0 && l.reserved == 0
 	if l.changed == nil {
 		l.changed = make(chan struct{})
 	}
@@ -88,6 +104,11 @@ func (l *Ledger) awaitRoom(ctx context.Context) error {
 	defer l.mu.Lock()
 	select {
 	case <-changed:
+		return nil
+	case <-hopeless:
+		if nothingComing {
+			return errSelfWait
+		}
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -111,7 +111,8 @@ func (s *service) acquire(call uint64, out *reply, get func(context.Context, str
 		}
 		closeObject, err := s.sendObjectOf(call, seg)
 		if err != nil {
-			return errors.Join(err, opened.Release(seg))
+			_ = opened.Release(seg) // the host can act only on the first error
+			return err
 		}
 		out.Size, out.Access = len(seg.Bytes()), seg.Access()
 		s.mu.Lock()
