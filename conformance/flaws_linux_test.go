@@ -26,8 +26,8 @@ func pin(seg segment) (file, name string) {
 
 var platformFlaws = []flaw{
 	{"count-sticks", "death/receiver/kill/while-held", unfreed, "S5/release-order", namedFiles, func(_ strategy.Strategy, h *hooks) {
-		h.countInside(func(real segment, last bool) {
-			if _, name := pin(real); last {
+		h.countInside(func(inner segment, last bool) {
+			if _, name := pin(inner); last {
 				_ = os.Remove(name)
 			}
 		})
@@ -44,7 +44,7 @@ var platformFlaws = []flaw{
 			return seg
 		})
 	}},
-	{"sweeps-the-stopped", "death/receiver/stop/in-flight", "Import in the receiver to succeed", "S3/fan-out", namedFiles, func(s strategy.Strategy, h *hooks) {
+	{"sweeps-the-stopped", "death/receiver/stop/in-flight", "Import in the receiver to succeed", "S3/fan-out", namedFiles, func(s strategy.Strategy, _ *hooks) {
 		// It takes a process that does not run for dead, as a heartbeat would.
 		owners, _ := filepath.Glob(filepath.Join(os.TempDir(), "*", "*", "pid"))
 		for _, owner := range owners {

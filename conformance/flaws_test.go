@@ -101,8 +101,8 @@ func (h *hooks) also(effect func(segment)) {
 
 // A disguise shows a segment as ReadOnly, with other bytes.
 type disguise struct {
-	real segment
-	data []byte
+	inner segment
+	data  []byte
 }
 
 func (d *disguise) Bytes() []byte { return d.data }
@@ -116,24 +116,24 @@ func (h *hooks) disguise(extra int, view func(data []byte, created bool) []byte)
 	}
 	h.after(func(seg segment, created bool) segment { return &disguise{seg, view(seg.Bytes()[extra:], created)} })
 	h.export = func(ctx context.Context, seg segment, to address) (handle, error) {
-		return sound.Export(ctx, seg.(*disguise).real, to)
+		return sound.Export(ctx, seg.(*disguise).inner, to)
 	}
-	h.release = func(seg segment) error { return sound.Release(seg.(*disguise).real) }
+	h.release = func(seg segment) error { return sound.Release(seg.(*disguise).inner) }
 }
 
 func unchanged(data []byte, _ bool) []byte { return data }
 
 // countInside keeps a count of holders in each segment's first page, as most
 // libraries do, and tells released whether it has reached zero.
-func (h *hooks) countInside(released func(real segment, last bool)) {
+func (h *hooks) countInside(released func(inner segment, last bool)) {
 	h.disguise(os.Getpagesize(), unchanged)
 	count := func(seg segment) *atomic.Int32 {
-		return (*atomic.Int32)(unsafe.Pointer(&seg.(*disguise).real.Bytes()[0]))
+		return (*atomic.Int32)(unsafe.Pointer(&seg.(*disguise).inner.Bytes()[0]))
 	}
 	h.also(func(seg segment) { count(seg).Add(1) })
 	release := h.release
 	h.release = func(seg segment) error {
-		released(seg.(*disguise).real, count(seg).Add(-1) == 0)
+		released(seg.(*disguise).inner, count(seg).Add(-1) == 0)
 		return release(seg)
 	}
 }
@@ -142,9 +142,9 @@ const unfreed = "the memory to return to the OS.*the memory behind"
 
 var flaws = append([]flaw{
 	{"closes-only-at-last-count", "S5/release-order", unfreed, "S3/once", platformDefault, func(s strategy.Strategy, h *hooks) {
-		h.countInside(func(real segment, last bool) {
+		h.countInside(func(inner segment, last bool) {
 			if !last {
-				_, _ = s.Export(context.Background(), real, s.Address()) // keeps the descriptor, without a mapping
+				_, _ = s.Export(context.Background(), inner, s.Address()) // keeps the descriptor, without a mapping
 			}
 		})
 	}},
@@ -246,7 +246,7 @@ var flaws = append([]flaw{
 	}},
 	{"finalizer-unmaps", "S6/garbage-collection", "after a collection.*memory fault", "S3/once", platformDefault, func(s strategy.Strategy, h *hooks) {
 		h.disguise(0, unchanged)
-		h.also(func(seg segment) { runtime.SetFinalizer(seg, func(d *disguise) { _ = s.Release(d.real) }) })
+		h.also(func(seg segment) { runtime.SetFinalizer(seg, func(d *disguise) { _ = s.Release(d.inner) }) })
 	}},
 	{"ignores-context", "S10/ended-context", "Import to fail.*success", "S3/once", platformDefault, func(s strategy.Strategy, h *hooks) {
 		h.claim = func(ctx context.Context, t handle) (segment, error) { return s.Import(context.WithoutCancel(ctx), t) }

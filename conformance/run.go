@@ -55,9 +55,7 @@ func newRun(ctx context.Context, cfg config.Config, opts Options) (r *run, err e
 	if len(r.cases) == 0 {
 		return nil, fault.Invalid("no case matches %q", opts.Run)
 	}
-	v, err := r.direct(ctx, 0, func(ctx context.Context, director *actor.Process, b stage.Brief) (stage.Verdict, error) {
-		return auditionOp.Call(ctx, director, b)
-	})
+	v, err := r.direct(ctx, 0, auditionOp.Call)
 	switch {
 	case errors.Is(err, actor.ErrNotServed):
 		return nil, fmt.Errorf("call conformance.ServeIfChild at the start of main or TestMain: %w", err)

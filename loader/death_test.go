@@ -36,7 +36,7 @@ func TestADeathIsBlamedOnItsOwnTask(t *testing.T) {
 func TestRetriesRunFirst(t *testing.T) {
 	l := start(t, config.Config{MaxMemory: resultSize}, loader.Options{Workers: 1, Prefetch: 4, Retries: 1})
 	got := collect(t, l, tasks("kill "+testenv.WriteFile(t, "once", ""), "", "", "kill", ""), 3)
-	if as[*loader.DeathError](t, got[3].err); len(got) != 5 {
+	if as[*loader.DeathError](t, got[3].err).Index != 3 || len(got) != 5 {
 		t.Errorf("%d results came", len(got))
 	}
 }

@@ -30,16 +30,19 @@ const startEnv = "HANDOFF_TEST_START"
 func TestMain(m *testing.M) {
 	actor.ServeIfChild()
 	ctx := context.Background()
-	if verb, path, _ := strings.Cut(os.Getenv(startEnv), " "); verb == "forgets" {
+	switch verb, path, _ := strings.Cut(os.Getenv(startEnv), " "); verb {
+	case "forgets":
 		_, err := loader.Start(ctx, config.Config{}, loader.Options{})
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
-	} else if verb == "idles" {
+	case "idles":
 		time.Sleep(time.Hour)
-	} else if verb == "dawdles" {
+	case "dawdles":
 		time.Sleep(2 * shortTimeout)
-	} else if verb == "needs" && !exists(path) {
-		os.Exit(7)
+	case "needs":
+		if !exists(path) {
+			os.Exit(7)
+		}
 	}
 	if loader.IsWorker() {
 		if loader.Serve(ctx, do) != nil {

@@ -46,15 +46,14 @@ func signal(c chan<- struct{}) {
 
 func (w *worker) supervise(p *process) {
 	for ; p != nil; p = w.relaunch() {
-		running, cause := w.work(p)
-		if w.loader.life.Err() != nil {
+		switch running, cause := w.work(p); {
+		case w.loader.life.Err() != nil:
 			_ = p.stop(stopTime)
-			return
-		} else if errors.Is(cause, errDismissed) {
+		case errors.Is(cause, errDismissed):
 			_ = p.stop(0)
-		} else if errors.Is(cause, handoff.ErrInvalid) {
+		case errors.Is(cause, handoff.ErrInvalid):
 			w.mourn(running, cause, p.stop(0))
-		} else {
+		default:
 			w.mourn(running, nil, p.stop(stopTime))
 		}
 	}

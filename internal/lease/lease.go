@@ -14,7 +14,7 @@ const (
 	lastLook = 11
 )
 
-// Pulse, if it is set before the first Watch, must yield a value for each look.
+// Pulse must yield a value for each look, if it is set before the first Watch.
 // A strategy plugin feeds it from its host, so that a pause of the host counts
 // as one of the receiver.
 var Pulse chan struct{}
