@@ -2,7 +2,6 @@ package loader
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -69,19 +68,27 @@ func (l *Loader) launch(ctx context.Context, number int) (*process, error) {
 
 // start uses no parent-death signal, which would follow the starting thread.
 func (p *process) start() error {
+	theirs, lifeline, err := addLifeline(p.cmd)
+	if err != nil {
+		return err
+	}
+	defer theirs.Close()
 	r, w, err := os.Pipe()
 	if err != nil {
+		_ = lifeline.Close()
 		return err
 	}
 	defer w.Close()
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = os.Stdout, w, procgroup.Own()
 	if err := p.cmd.Start(); err != nil {
-		return errors.Join(err, r.Close())
+		_, _ = r.Close(), lifeline.Close()
+		return err
 	}
 	alive, ended := context.WithCancel(context.Background())
 	p.alive, p.stderrPipe, p.stderrRead = alive, r, make(chan struct{})
 	go func() {
 		defer ended()
+		defer lifeline.Close()
 		_ = p.cmd.Wait() // ProcessState has the outcome
 	}()
 	go func() {

@@ -58,6 +58,7 @@ var join = sync.OnceValues(func() (*server, error) {
 	if in.Name == "" {
 		return nil, nil
 	}
+	dropLifeline()
 	node, err := in.Open()
 	if err != nil {
 		return nil, err
