@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -41,9 +42,13 @@ func twice(ctx context.Context, method string, req, reply any, cc *grpc.ClientCo
 
 func TestConcurrentCallsGetTheirOwnBuffers(t *testing.T) {
 	for name, adjust := range map[string]func(*plugin.ClientConfig){
-		"default":     func(*plugin.ClientConfig) {},
-		"AutoMTLS":    func(cc *plugin.ClientConfig) { cc.AutoMTLS = true },
-		"multiplexed": func(cc *plugin.ClientConfig) { cc.AutoMTLS, cc.GRPCBrokerMultiplex = true, true },
+		"default":  func(*plugin.ClientConfig) {},
+		"AutoMTLS": func(cc *plugin.ClientConfig) { cc.AutoMTLS = true },
+		"multiplexed": func(cc *plugin.ClientConfig) {
+			cc.AutoMTLS, cc.GRPCBrokerMultiplex = true, true
+			// go-plugin's own multiplexer reads os.Stderr while its Serve sets that.
+			cc.Cmd.Env = append(cc.Cmd.Env, "GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(testenv.TempDir(t), "race"))
+		},
 		"interceptor": func(cc *plugin.ClientConfig) {
 			cc.GRPCDialOptions = []grpc.DialOption{grpc.WithChainUnaryInterceptor(twice)}
 		},
@@ -58,6 +63,7 @@ func TestConcurrentCallsGetTheirOwnBuffers(t *testing.T) {
 					for i := range 20 {
 						if err := h.exchange(h.ctx, "next", 1+1000*i, uint64(1000*caller+2*i)); err != nil {
 							t.Error(err)
+							return
 						}
 					}
 				})

@@ -37,7 +37,7 @@ var (
 func clientConfig(role string) *plugin.ClientConfig {
 	return &plugin.ClientConfig{
 		HandshakeConfig: handshake, Plugins: plugin.PluginSet{"test": testPlugin{}}, Cmd: pluginCommand(role),
-		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC}, Logger: hclog.NewNullLogger(),
+		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC}, Logger: hclog.NewNullLogger(), Stderr: os.Stderr,
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/handoff/handoff/config"
-	"github.com/handoff/handoff/conformance"
+	"github.com/handoff/handoff/internal/bench"
 	"github.com/handoff/handoff/registry"
 	_ "github.com/handoff/handoff/strategies/external" // for [plugins.NAME]
 )
@@ -28,7 +28,7 @@ const (
 )
 
 func main() {
-	conformance.ServeIfChild()
+	bench.ServeIfChild() // and so for the conformance suite too
 	os.Exit(run(os.Args[1:]))
 }
 
@@ -81,7 +81,7 @@ func rootCommand() *cobra.Command {
 	g := new(globalFlags)
 	root.PersistentFlags().StringVar(&g.file, "config", "", "read settings from this TOML `FILE` (default $HANDOFF_CONFIG)")
 	root.PersistentFlags().StringVar(&g.strategy, "strategy", "", "use the strategy `NAME`, or the first that works of a comma-separated list")
-	root.AddCommand(sendCommand(g), recvCommand(g), configCommand(g), conformCommand(g))
+	root.AddCommand(sendCommand(g), recvCommand(g), configCommand(g), conformCommand(g), benchCommand(g))
 	return root
 }
 

@@ -37,8 +37,9 @@ func Descendants() ([]Process, error) {
 
 // CPUTime returns how long a process has run.
 func CPUTime(pid int) (time.Duration, error) {
-	s, err := readStatus(procPath(pid, "stat"))
-	return s.cpu, err
+	var spent unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|2), &spent) // the clock of clock_getcpuclockid(3)
+	return time.Duration(spent.Nano()), err
 }
 
 // Alive reports whether a process has yet to end.
@@ -61,7 +62,6 @@ func stopped(pid int) bool {
 type status struct {
 	name, state     string
 	parent, threads int
-	cpu             time.Duration
 }
 
 // The first thread is a zombie while the others still hold everything.
@@ -80,6 +80,5 @@ func readStatus(path string) (status, error) {
 		n, _ := strconv.Atoi(fields[number-3])
 		return n
 	}
-	const tick = 10 * time.Millisecond
-	return status{text[open+1 : shut], fields[0], field(4), field(20), time.Duration(field(14)+field(15)) * tick}, nil
+	return status{text[open+1 : shut], fields[0], field(4), field(20)}, nil
 }
