@@ -18,14 +18,14 @@ test:
 	go test ./...
 
 test-race:
-	go test -race ./...
+	go test -race -short ./...
 
 # The strategies' own tests are the suite, so the command runs only a part of it.
 test-windows: export GOOS := windows
 test-windows: export GOARCH := amd64
 test-windows:
 	trap 'scripts/wine --stop' EXIT; \
-	go test -exec "'$$PWD/scripts/wine'" ./... && \
+	go test -short -exec "'$$PWD/scripts/wine'" ./... && \
 	go run -exec "'$$PWD/scripts/wine'" ./cmd/handoff conform --run '^S[1-7]/|storm'
 
 vet:

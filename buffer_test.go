@@ -228,8 +228,9 @@ func TestN7_RoundTripsCostNoMappings(t *testing.T) {
 			r.Errorf("the peer's mapped bytes and our address went from %v to %v", mapped[:2], mapped[2:])
 		}
 		r.intact(b, 1000, 1)
+		eventually(r, "the trips have left no chain of loans", func() bool { return n.Stats().LentBytes == 0 })
 		b.Release()
-		eventually(r, "the chain of loans has unwound", func() bool { return n.Stats().InUseBytes == 0 })
+		eventually(r, "the buffer is free", func() bool { return n.Stats().InUseBytes == 0 })
 	})
 }
 

@@ -216,6 +216,20 @@ func TestN10_CancelAndCloseInterruptEveryWait(t *testing.T) {
 	})
 }
 
+func TestN10_AnEndedContextFailsEvenACallThatNeedNotWait(t *testing.T) {
+	r := newRig(t)
+	n, out, in := r.pair()
+	ok(t, out.Send(r.ctx, []byte("first")))
+	ended, cancel := context.WithCancel(r.ctx)
+	cancel()
+	_, recvErr := in.Recv(ended)
+	_, allocErr := n.Alloc(ended, 0)
+	for _, err := range []error{recvErr, allocErr, out.Send(ended, nil)} {
+		want(t, err, context.Canceled)
+	}
+	mentions(t, string(r.recv(in).Meta), "first")
+}
+
 func TestN10_CancelledCallsLoseNothing(t *testing.T) {
 	eachMode(t, func(r rig) {
 		const senders, each = 3, 400

@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/handoff/handoff/internal/actor"
 	"github.com/handoff/handoff/internal/probe"
@@ -70,8 +72,13 @@ func inheritance(s *stage.Stage) {
 	seg := holder.Create(stage.Ample, strategy.ReadOnly)
 	seg.Hand(holder)
 	seg.Export(holder)
+	// On Windows, os/exec marks its pipes to a helper as inheritable, and then
+	// passes on only those that it lists.
+	excused := func(d probe.Descriptor) bool {
+		return runtime.GOOS == "windows" && len(s.Helpers()) > 0 && strings.Contains(d.Target, "pipe")
+	}
 	for _, d := range holder.Census().Descriptors {
-		if d.Inheritable && !slices.Contains(had.Descriptors, d) {
+		if d.Inheritable && !slices.Contains(had.Descriptors, d) && !excused(d) {
 			s.Fail("no descriptor that a child would inherit", d)
 		}
 	}

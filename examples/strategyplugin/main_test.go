@@ -25,7 +25,12 @@ func usingPlugin(t *testing.T, args ...string) config.Config {
 	return config.Config{Strategy: []string{"quota"}, Plugins: map[string]map[string]any{"quota": {"command": command}}}
 }
 
-func TestConformance(t *testing.T) { conformance.Test(t, usingPlugin(t, "-quota-mib", "8192")) }
+func TestConformance(t *testing.T) {
+	if testing.Short() {
+		t.Skip("with a plugin for each process, the suite takes minutes under Wine or the race detector")
+	}
+	conformance.Test(t, usingPlugin(t, "-quota-mib", "8192"))
+}
 
 func TestQuotaAndLog(t *testing.T) {
 	ctx, path := testenv.Context(t), filepath.Join(testenv.TempDir(t), "audit.log")

@@ -3,6 +3,7 @@ package winapi
 import (
 	"errors"
 	"iter"
+	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -26,6 +27,14 @@ func ntCall(proc *windows.LazyProc, h windows.Handle) error {
 	return nil
 }
 
+// pin keeps what p points to from moving with the stack, for a function that
+// takes its address as a uintptr.
+func pin(p any) (unpin func()) {
+	pinner := new(runtime.Pinner)
+	pinner.Pin(p)
+	return pinner.Unpin
+}
+
 // NewDeadlyJob returns a job whose processes end when its handle is closed.
 func NewDeadlyJob() (windows.Handle, error) {
 	job, err := windows.CreateJobObject(nil, nil)
@@ -34,6 +43,7 @@ func NewDeadlyJob() (windows.Handle, error) {
 	}
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+	defer pin(&limits)()
 	if _, err := windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits))); err != nil {
 		return 0, errors.Join(err, windows.Close(job))
 	}
@@ -46,6 +56,7 @@ func JobProcesses(job windows.Handle) (pids []int, err error) {
 		assigned, listed uint32
 		pids             [1024]uintptr
 	}
+	defer pin(&list)()
 	err = windows.QueryInformationJobObject(job, windows.JobObjectBasicProcessIdList, uintptr(unsafe.Pointer(&list)), uint32(unsafe.Sizeof(list)), nil)
 	for _, pid := range list.pids[:list.listed] {
 		pids = append(pids, int(pid))
