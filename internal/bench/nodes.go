@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/handoff/handoff"
@@ -103,17 +104,24 @@ func followTrips(ctx context.Context, s Spec) error {
 // leadBursts waits for its followers only after Depth messages, and at the end.
 func leadBursts(ctx context.Context, s Spec) (func(int) error, error) {
 	node, conns, err := listen(ctx, s, s.Followers)
-	var number uint64
+	groups := [][]*handoff.Conn{conns}
+	if s.InTurn {
+		groups = slices.Collect(slices.Chunk(conns, 1))
+	}
+	var first uint64
 	return func(n int) (err error) {
-		for unanswered := 1; n > 0 && err == nil; n, number, unanswered = n-1, number+1, unanswered+1 {
-			if n > 1 && unanswered < s.Depth {
-				err = sendStamped(ctx, node, conns, nil, s.Size, number)
-				continue
+		for ; n > 0 && err == nil; n -= min(n, s.Depth) {
+			last := first + uint64(min(n, s.Depth)) - 1
+			for _, group := range groups {
+				for number := first; number < last && err == nil; number++ {
+					err = sendStamped(ctx, node, group, nil, s.Size, number)
+				}
+				err = errors.Join(err, sendStamped(ctx, node, group, []byte("reply"), s.Size, last))
 			}
-			unanswered, err = 0, sendStamped(ctx, node, conns, []byte("reply"), s.Size, number)
 			for i := 0; i < len(conns) && err == nil; i++ {
 				_, err = conns[i].Recv(ctx)
 			}
+			first = last + 1
 		}
 		return err
 	}, err

@@ -17,11 +17,12 @@ import (
 type Spec struct {
 	Game      string
 	Size      int
-	Depth     int // messages between acknowledgements, or a loader's Prefetch
-	Held      int // Buffers that are on loan throughout
-	Followers int // of each leader; the default is 1
-	Pairs     int // leaders that play at once; the default is 1
-	CPUs      int // to which all are confined; the default is no limit
+	Depth     int  // messages between acknowledgements, or a loader's Prefetch
+	Held      int  // Buffers that are on loan throughout
+	Followers int  // of each leader; the default is 1
+	InTurn    bool // a burst goes to one follower at a time, not each message to all
+	Pairs     int  // leaders that play at once; the default is 1
+	CPUs      int  // to which all are confined; the default is no limit
 
 	// Follow starts the follower, if that is another program.
 	Follow func(ctx context.Context, name string) (stop func(), err error) `json:"-"`

@@ -122,7 +122,10 @@ func (s Suite) scaling() Work {
 		spec      func(int) Spec
 	}{
 		{"10,000 held", "100,000 held", func(k int) Spec { return Spec{Game: "trip", Size: 64, Held: 10_000 * k} }},
-		{"10 peers", "100 peers", func(k int) Spec { return Spec{Game: "burst", Size: 64, Depth: 100, Followers: 10 * k} }},
+		{"fan-out to 10", "fan-out to 100", func(k int) Spec { return Spec{Game: "burst", Size: 64, Depth: 100, Followers: 10 * k} }},
+		{"10 peers in turn", "100 peers in turn", func(k int) Spec {
+			return Spec{Game: "burst", Size: 64, Depth: 100, Followers: 10 * k, InTurn: true}
+		}},
 		{"300 queued", "3,000 queued", func(k int) Spec { return Spec{Game: "burst", Size: 64, Depth: 300 * k} }},
 	} {
 		w.Contenders = append(w.Contenders, s.Go(c.few, c.spec(1)), s.Go(c.many, c.spec(10)))

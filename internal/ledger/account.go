@@ -34,7 +34,7 @@ type Account struct {
 	loans       []loan // by number
 	freeLoans   []uint32
 	lentBytes   int64
-	uncollected int  // bytes lent since the last look for returns
+	uncollected int  // the weight of the loans since the last look for returns
 	relayed     int  // open loans of buffers that we borrowed ourselves
 	awaiting    bool // the peer will wake us at its next return
 

@@ -38,17 +38,19 @@ func (a *Account) Lend(views []View, spans []wire.Span) (mapped, due bool, err e
 			mapped = mapped && shown.mapped
 			span.Loan, span.Slab, span.Origin = a.openLoan(h, v.len), shown.number, h.origin
 			span.Off, span.Len = h.slab.offsetOf(v.data), uint64(v.len)
-			a.uncollected += max(v.len, collectAfter/16)
+			a.uncollected += min(max(v.len, collectAfter/16), collectAfter/4)
+			due = due || h.block != nil && !l.pool.Has(h.block.Len) // or the next Alloc would have to look
 		}
 	}
 	l.summonJanitor()
-	due = a.uncollected >= collectAfter || a.urgent()
+	due = due || a.uncollected >= collectAfter || a.urgent()
 	l.mu.Unlock()
 	return mapped, due, nil
 }
 
-// collectAfter is how many bytes are lent between looks for returns. A look
-// takes a cache line from the peer, so small buffers share one.
+// collectAfter spaces the looks for returns: one for every 4 to 16 loans, by their
+// size. A look takes a cache line from the peer, and a block that is reused at
+// once is still in the peer's cache, which makes it slower to fill.
 const collectAfter = 64 << 10
 
 func (a *Account) checkLendable(views []View) error {

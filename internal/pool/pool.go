@@ -104,6 +104,12 @@ func (p *Pool[T]) Take(size int) *Block[T] {
 	return b
 }
 
+// Has reports whether Take is sure to succeed at once.
+func (p *Pool[T]) Has(size int) bool {
+	t, bin := &p.tiers[Tier(size)], bits.Len(uint(size))
+	return t.filled>>(bin+1) != 0 || t.bins[bin] != nil && t.bins[bin].Len >= size
+}
+
 // Squeeze is the last resort when Take has failed and no slab can be added: it
 // takes from any tier. It uses the far end of a gap, to be least in the way.
 func (p *Pool[T]) Squeeze(size int) *Block[T] {
