@@ -75,9 +75,6 @@ func answerOne(s grpc.ServerStream) error {
 }
 
 func do(ctx context.Context, in *text) (*text, error) {
-	if len(in.Value) > 0 && in.Value[0] == 0 { // a payload in a bytes field
-		return &text{Value: in.Value[len(in.Value)-1:]}, nil
-	}
 	verb, number, _ := strings.Cut(string(in.Value), " ")
 	seed, _ := strconv.ParseUint(number, 10, 64)
 	bufs := goplugin.Buffers(ctx)
@@ -153,9 +150,6 @@ func shortCircuit(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle 
 
 func servePlugin(role string) {
 	newServer := func(opts []grpc.ServerOption) *grpc.Server {
-		if role == "roomy" {
-			opts = append(opts, grpc.MaxRecvMsgSize(1<<30))
-		}
 		return grpc.NewServer(append(opts, grpc.UnaryInterceptor(shortCircuit))...)
 	}
 	if role != "plain" {

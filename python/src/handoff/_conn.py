@@ -124,6 +124,8 @@ class Conn:
     def recv(self, timeout: float | None = None) -> Message:
         """Return the next message. After the last, raise EOFError if the peer closed and PeerGoneError if it died."""
         self._ledger.check_open()
+        with self._ledger.lock:
+            self._ledger.bury_queued()
         try:
             item = self._inbox.get(timeout=None if timeout is None else Deadline(timeout).left())
         except queue.Empty:

@@ -15,6 +15,7 @@ from ._segment import Strategy
 from ._slab import ALIGN, Hold, Slab, tier
 
 IDLE_TIME = 10.0
+_REST = 0.002  # of the janitor, so that a busy program does not wake it, and lose the GIL, for every Buffer
 _FIRST_SLAB = 1 << 20
 _AMPLE_SLAB = 32 << 20
 
@@ -80,6 +81,18 @@ class Ledger:
         for watch in [watch for watch in self._watches.values() if watch() is None]:
             self._bury(watch)
 
+    def bury_queued(self) -> None:
+        """Do the janitor's work while it rests."""
+        while not self._dead.empty():
+            try:
+                watch = self._dead.get_nowait()
+            except queue.Empty:  # the janitor was quicker
+                return
+            if watch is None:  # that is meant to wake it
+                self._dead.put(None)
+                return
+            self._bury(watch)
+
     def _bury(self, watch: _Watch | None) -> None:
         if watch is not None and self._watches.pop(id(watch), None) is not None:
             self.let_go(watch.hold)
@@ -94,8 +107,10 @@ class Ledger:
             with self.lock:
                 self._bury(watch)
                 del watch
+                self.bury_queued()
                 if next_look is None or next_look <= time.monotonic():
                     next_look = self._evict_idle()
+            time.sleep(_REST)
 
     def _evict_idle(self) -> float | None:
         """Return when to look again."""
@@ -114,6 +129,7 @@ class Ledger:
             self.check_open()
             if size == 0:
                 return Buffer(memoryview(bytearray()))
+            self.bury_queued()
             slab, offset = self._take(need, any_tier=False) or self._find_room(need, deadline)
             self._last_origin = self._last_origin % 0xFFFFFFFF + 1
             slab.holds += 1

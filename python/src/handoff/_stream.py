@@ -1,6 +1,5 @@
 """A socket whose writers never wait, and a thread that serves it."""
 
-import contextlib
 import os
 import select
 import socket
@@ -79,7 +78,7 @@ class Stream:
         poller.register(self._bell.number, select.POLLIN)
         try:
             while self._leave_by is None:
-                poller.register(self._sock, select.POLLIN | (select.POLLOUT if self._queue else 0))
+                poller.register(self._sock, select.POLLIN | select.POLLOUT if self._queue else select.POLLIN)
                 for fd, events in poller.poll():
                     if fd == self._bell.number:
                         os.eventfd_read(fd)
@@ -99,9 +98,10 @@ class Stream:
             _fork.close(self._sock, self._bell)
 
     def _read(self, unread: bytearray) -> None:
-        data = b""
-        with contextlib.suppress(ConnectionError):
+        try:
             data = self._sock.recv(1 << 16)
+        except ConnectionError:
+            data = b""
         if not data:
             raise PeerGoneError("the peer died, or the stream to it broke")
         unread += data
