@@ -25,7 +25,11 @@ func (b Buffer) Slice(from, to int) Buffer { return Buffer{b.view.Slice(from, to
 
 // Retain returns a further reference to the same bytes, to be released on its
 // own. It panics if b is released.
-func (b Buffer) Retain() Buffer { return Buffer{b.view.Retain()} }
+func (b Buffer) Retain() Buffer {
+	view := b.view.Retain()
+	view.Trace()
+	return Buffer{view}
+}
 
 // Release gives up the reference. It never waits for a peer, and works after
 // Close. A second Release does nothing, even if the memory has been reused.

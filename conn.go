@@ -93,13 +93,20 @@ func (c *Conn) Send(ctx context.Context, meta []byte, bufs ...Buffer) error {
 // cancelled Recv loses nothing.
 func (c *Conn) Recv(ctx context.Context) (Message, error) {
 	meta, views, err := c.link.Recv(ctx)
-	return Message{meta, recast[Buffer](views)}, recvError(err)
+	return Message{meta, received(views)}, recvError(err)
 }
 
 // TryRecv is Recv without the wait: ok is false if no message has arrived.
 func (c *Conn) TryRecv() (m Message, ok bool, err error) {
 	meta, views, done, err := c.link.TryRecv()
-	return Message{meta, recast[Buffer](views)}, done && err == nil, recvError(err)
+	return Message{meta, received(views)}, done && err == nil, recvError(err)
+}
+
+func received(views []ledger.View) []Buffer {
+	for _, v := range views {
+		v.Trace()
+	}
+	return recast[Buffer](views)
 }
 
 func recvError(err error) error {

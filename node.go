@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/handoff/handoff/config"
@@ -33,6 +35,9 @@ type Node struct {
 
 // Open returns a Node. The zero Config gives the defaults; [config.Load] also
 // consults the environment.
+//
+// With HANDOFF_DEBUG=1, the Node reports on stderr where each Buffer that is still
+// held came from, at Close and when an Alloc gives up waiting.
 func Open(cfg config.Config) (*Node, error) {
 	cfg, err := cfg.Resolve()
 	if err != nil {
@@ -47,6 +52,9 @@ func Open(cfg config.Config) (*Node, error) {
 		opts:  link.Options{Strategy: s, Ledger: ledger.New(s, cfg.MaxMemory), Spin: cfg.Spin, Features: wire.Rings},
 		cfg:   cfg,
 		parts: make(map[io.Closer]struct{}),
+	}
+	if debug, _ := strconv.ParseBool(os.Getenv("HANDOFF_DEBUG")); debug {
+		n.opts.Ledger.StartTracing()
 	}
 	n.life, n.end = context.WithCancelCause(context.Background())
 	return n, nil
@@ -66,9 +74,19 @@ func (n *Node) Config() config.Config { return n.cfg }
 func (n *Node) Alloc(ctx context.Context, size int) (Buffer, error) {
 	view, err := n.opts.Ledger.Alloc(ctx, size)
 	if err != nil {
+		if errors.Is(err, ErrNoSpace) && ctx.Err() != nil {
+			n.reportUnreleased("when Alloc gave up")
+		}
 		return Buffer{}, fmt.Errorf("handoff: alloc %s: %w", units.Size(size), err)
 	}
+	view.Trace()
 	return Buffer{view}, nil
+}
+
+func (n *Node) reportUnreleased(when string) {
+	if text := n.opts.Ledger.Unreleased(); text != "" {
+		fmt.Fprintf(os.Stderr, "handoff: Buffers not released %s:\n%s", when, text)
+	}
 }
 
 // Stats describes a Node's memory, in bytes.
@@ -112,6 +130,7 @@ func (n *Node) Close() (err error) {
 		for _, part := range parts {
 			err = errors.Join(err, part.Close())
 		}
+		n.reportUnreleased("at Close")
 		n.opts.Ledger.Close()
 		if closeErr := n.opts.Strategy.Close(); closeErr != nil {
 			err = errors.Join(err, fmt.Errorf("handoff: %w", closeErr))

@@ -1,5 +1,5 @@
 // Command handoff moves streams between processes through shared memory, and
-// checks and measures handoff on this machine.
+// inspects, checks and measures handoff on this machine.
 //
 // Results go to stdout and messages to stderr. The exit code is 0 for success,
 // 1 for a failure, and 2 for bad usage or configuration.
@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -70,6 +71,7 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:               "handoff",
 		Short:             "Hand memory between processes without copying it",
+		Version:           version(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
@@ -81,8 +83,16 @@ func rootCommand() *cobra.Command {
 	g := new(globalFlags)
 	root.PersistentFlags().StringVar(&g.file, "config", "", "read settings from this TOML `FILE` (default $HANDOFF_CONFIG)")
 	root.PersistentFlags().StringVar(&g.strategy, "strategy", "", "use the strategy `NAME`, or the first that works of a comma-separated list")
-	root.AddCommand(sendCommand(g), recvCommand(g), configCommand(g), conformCommand(g), benchCommand(g))
+	root.AddCommand(sendCommand(g), recvCommand(g), configCommand(g), conformCommand(g), benchCommand(g), doctorCommand(g), lsCommand(g), gcCommand(g))
 	return root
+}
+
+// version is what the go command derives from the module's tag or commit.
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		return build.Main.Version
+	}
+	return "(unknown)"
 }
 
 type globalFlags struct{ file, strategy string }

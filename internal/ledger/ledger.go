@@ -48,6 +48,7 @@ type Ledger struct {
 	holds     []*hold // every record, by tag - 1
 	freeHolds *hold
 	freeRefs  *ref
+	traces    map[*ref]trace // nil unless tracing, for life
 
 	stats   Stats
 	janitor janitor

@@ -85,7 +85,9 @@ func (v View) Release() {
 	l := r.ledger
 	l.mu.Lock()
 	if !v.released() {
-		r.generation.Add(1)
+		if r.generation.Add(1); l.traces != nil {
+			delete(l.traces, r)
+		}
 		r.next, l.freeRefs = l.freeRefs, r
 		l.letGo(r.hold)
 	}

@@ -111,27 +111,29 @@ func Dead(dir *os.File) bool {
 	return unix.Flock(int(dir.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil
 }
 
-// Sweep removes the directories of dead instances, and returns their paths.
-func (b *Base) Sweep() (removed []string, err error) {
+// Each visits the directory of every instance.
+func (b *Base) Each(visit func(dir *os.File, dead bool) error) error {
 	names, err := list(b.file)
 	for _, name := range names {
 		if !token.Valid(name) {
 			continue
 		}
-		dir, visitErr := b.Visit(name)
-		if visitErr != nil {
-			continue // most likely its owner or another sweeper was first
+		// If this fails, most likely its owner or a sweeper has just removed it.
+		if dir, visitErr := b.Visit(name); visitErr == nil {
+			err = errors.Join(err, visit(dir, Dead(dir)), dir.Close())
 		}
-		if Dead(dir) {
-			if removeErr := b.Remove(dir); removeErr != nil {
-				err = errors.Join(err, removeErr)
-			} else {
-				removed = append(removed, dir.Name())
-			}
-		}
-		_ = dir.Close()
 	}
-	return removed, err
+	return err
+}
+
+// sweep removes the directories of dead instances.
+func (b *Base) sweep() error {
+	return b.Each(func(dir *os.File, dead bool) error {
+		if !dead {
+			return nil
+		}
+		return b.Remove(dir)
+	})
 }
 
 // Remove empties and removes a visited directory. It repeats because an

@@ -39,7 +39,7 @@ func Open(parent string, guests bool) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, _ = base.Sweep() // what cannot be removed does not hinder this instance
+	_ = base.sweep() // what cannot be removed does not hinder this instance
 	for range 100 {
 		d := &Dir{Base: base, Name: token.New()}
 		d.reaper = startReaper(d.Path()) // first, so that the directory is never without one

@@ -19,11 +19,18 @@ type reaper struct {
 	lifeline io.Closer
 }
 
+func shell(script string, args ...string) *exec.Cmd {
+	cmd := exec.Command("/bin/sh", append([]string{"-c", script, "handoff-reaper"}, args...)...)
+	cmd.Dir, cmd.Env = "/", []string{"PATH=/usr/bin:/bin:/run/current-system/sw/bin"}
+	return cmd
+}
+
+// CheckReaper returns why no reaper could do its work here, if none could.
+func CheckReaper() error { return shell("command -v rm").Run() }
+
 // startReaper returns nil where no shell can run. Sweeps then do the work alone.
 func startReaper(path string) *reaper {
-	cmd := exec.Command("/bin/sh", "-c", reaperScript, "handoff-reaper", path)
-	cmd.Dir = "/"
-	cmd.Env = []string{"PATH=/usr/bin:/bin:/run/current-system/sw/bin"}
+	cmd := shell(reaperScript, path)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of a kill of the owner's group
 	lifeline, err := cmd.StdinPipe()
 	if err != nil || cmd.Start() != nil {

@@ -72,3 +72,30 @@ func TestOneWakeUpForEachRequest(t *testing.T) {
 		t.Error("the wake-ups do not match the requests")
 	}
 }
+
+// The offsets are those of docs/protocol.md, and must never change.
+func TestLayoutIsAsReleased(t *testing.T) {
+	own, peer := make([]byte, 299_008), make([]byte, 299_008)
+	p, other := NewPair(own, peer), NewPair(peer, own)
+	for _, w := range []*Writer{&p.MessagesOut, &p.MessagesOut, &p.ReturnsOut, &p.ReturnsOut, &other.MessagesOut, &other.ReturnsOut, &other.ReturnsOut} {
+		w.Write([]byte{7})
+	}
+	for _, r := range []*Reader{&p.MessagesIn, &p.ReturnsIn, &p.ReturnsIn} {
+		_, _ = r.Read()
+		r.Report()
+	}
+	for _, s := range []*Signal{&p.Message, &p.Space, &p.Space, &p.Return, &p.Return, &p.Return} {
+		s.Await()
+	}
+	p.MarkClosed()
+	want := make([]byte, SegmentSize)
+	for at, value := range map[int]uint64{
+		0: 1, 8: 1, 16: 2, 24: 3, 128: 1, 256: 2,
+		4096: 1, 4104: 7, 4112: 1<<32 | 1, 4120: 7, 36864: 1, 36872: 7, 36928: 1<<32 | 1, 36936: 7,
+	} {
+		binary.LittleEndian.PutUint64(want[at:], value)
+	}
+	if !bytes.Equal(own, want) {
+		t.Error("the segment's layout has changed")
+	}
+}

@@ -70,3 +70,6 @@ func PublicSelf(t testing.TB) string {
 	OK(t, errors.Join(os.Chmod(dir, 0o755), os.WriteFile(path, program, 0o755)))
 	return path
 }
+
+// AsMain makes cmd, a run of the test binary, one of the program under test.
+func AsMain(cmd *exec.Cmd) { cmd.Env = append(cmd.Env, mainEnv+"=1") }
