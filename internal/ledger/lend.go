@@ -186,10 +186,15 @@ func (a *Account) settle(r wire.Return) bool {
 	return ok
 }
 
-// Collect takes in the returns that have arrived.
+// Collect takes in the returns that have arrived. It does not look for that of the
+// loan just made, since the peer is about to write it.
 func (a *Account) Collect() {
 	a.ledger.mu.Lock()
-	a.collect()
+	if a.urgent() {
+		a.collect()
+	} else {
+		a.collectDownTo(1)
+	}
 	a.ledger.unlock()
 }
 
@@ -211,10 +216,14 @@ func (a *Account) urgent() bool { return a.relayed > 0 || a.ledger.waiters > 0 }
 // collect asks for a wake-up only if that is urgent. Other returns cost no
 // system call, and wait in the ring for a later Send, Alloc or tick.
 func (a *Account) collect() {
-	if a.uncollected = 0; a.urgent() {
+	if a.urgent() {
 		a.await()
 	}
-	for a.openLoans() > 0 {
+	a.collectDownTo(0)
+}
+
+func (a *Account) collectDownTo(loans int) {
+	for a.uncollected = 0; a.openLoans() > loans; {
 		if r, ok := a.peer.NextReturn(); !ok || !a.settle(r) {
 			return
 		}
