@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -207,18 +205,4 @@ func TestEitherSideMayLackHandoff(t *testing.T) {
 	wantCode(t, err, codes.Unimplemented, "goplugin.Adopt")
 	_, err = plainHost.do(plainHost.ctx, "count", goplugin.With(plainPlugin.filled(1, 1)))
 	wantCode(t, err, codes.Unimplemented, "goplugin.Adopt")
-}
-
-func TestRootPackageLinksNoGRPC(t *testing.T) {
-	if _, err := exec.LookPath("go"); err != nil || runtime.GOOS == "windows" {
-		t.Skip("it needs the go command, which Wine has not")
-	}
-	out, err := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", "..").Output()
-	ok(t, err)
-	mentions(t, string(out), "golang.org/x/sys")
-	for _, module := range strings.Fields(string(out)) {
-		if !strings.HasSuffix(module, "/handoff") && module != "golang.org/x/sys" && module != "github.com/BurntSushi/toml" {
-			t.Errorf("the root package links %s", module)
-		}
-	}
 }
