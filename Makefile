@@ -55,7 +55,7 @@ lint-python:
 	ruff check
 	ruff format --check
 	cd python && mypy src ../examples/python
-	cd python && MYPYPATH=src mypy --ignore-missing-imports ../bench/peers
+	cd python && MYPYPATH=src mypy --no-site-packages --ignore-missing-imports ../bench/peers
 
 api:
 	@broken=$$(apidiff -m -incompatible $(LAST_API) $$(go list -m) 2>/dev/null) && [ -z "$$broken" ] || \

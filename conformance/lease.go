@@ -63,12 +63,12 @@ func leaseEnds(s *stage.Stage) {
 			s.Fail(expected, fmt.Sprintf("after %v of a lease of %v: %v", age, lease, err))
 		}
 		s.AllFreed()
-		age := time.Since(start)
-		if !s.Watching() {
+		switch age := time.Since(start); {
+		case !s.Watching():
 			s.Elapse(2*lease - age)
-		} else if age < lease {
+		case age < lease:
 			s.Fail(expected, fmt.Sprintf("its memory was freed after %v of a lease of %v", age, lease))
-		} else if age > 2*lease+lease/8 {
+		case age > 2*lease+lease/8:
 			return fmt.Errorf("its memory was freed after %v, with a lease of %v", age, lease)
 		}
 		if err != nil {

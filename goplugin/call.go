@@ -20,6 +20,7 @@ type call struct {
 	attached []handoff.Buffer   // for the next one sent
 	current  []handoff.Buffer   // what the handler is reading; only it may release them
 	claimed  bool               // a handler has started
+	returned bool               // the handler has
 	ended    bool
 }
 
@@ -61,7 +62,7 @@ func (c *call) send(ctx context.Context, kind byte, bufs []handoff.Buffer) error
 		return rpcError(err)
 	}
 	x.mu.Lock()
-	late := c.ended // the notice of that may have overtaken this message
+	late := c.ended || c.returned // the notice of that may have overtaken this message
 	x.mu.Unlock()
 	if late || x.unnoticed.Add(int64(64+32*len(bufs))) >= noticeEvery {
 		x.unnoticed.Store(0)
@@ -97,7 +98,9 @@ func (c *call) show(bufs []handoff.Buffer) {
 	c.exchange.mu.Lock()
 	defer c.exchange.mu.Unlock()
 	release(c.current)
-	c.current = bufs
+	if c.current = bufs; c.returned { // a goroutine that the handler left behind has received
+		release(bufs)
+	}
 }
 
 // finish ends the call here, and reports whether it was still going on.

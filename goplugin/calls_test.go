@@ -206,3 +206,17 @@ func TestEitherSideMayLackHandoff(t *testing.T) {
 	_, err = plainHost.do(plainHost.ctx, "count", goplugin.With(plainPlugin.filled(1, 1)))
 	wantCode(t, err, codes.Unimplemented, "goplugin.Adopt")
 }
+
+func TestBuffersSentAfterTheHandlerReturnedComeBack(t *testing.T) {
+	h := newHost(t)
+	s := h.stream(h.ctx, 1, goplugin.With())
+	_, err := h.do(s.Context(), "count") // which must not pass for the stream
+	ok(t, err)
+	for range 200 {
+		b := h.filled(10, 1)
+		ok(t, goplugin.Attach(s.Context(), b))
+		b.Release()
+		_ = s.SendMsg(new(text)) // io.EOF, once gRPC knows
+	}
+	h.settled()
+}

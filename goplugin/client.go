@@ -108,13 +108,14 @@ func (l *Link) stream(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.Clien
 	if r == nil {
 		return start(ctx, desc, cc, method, opts...)
 	}
+	outgoing, _ := metadata.FromOutgoingContext(ctx)
 	c, ctx, err := l.open(ctx, r, nil)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, callKey{}, c))
 	context.AfterFunc(ctx, c.abandon)
-	s := &clientStream{call: c, request: r, ctx: ctx, cancel: cancel, oneReply: !desc.ServerStreams}
+	s := &clientStream{call: c, request: r, ctx: ctx, outgoing: outgoing, cancel: cancel, oneReply: !desc.ServerStreams}
 	if err = c.attach(r.bufs); err == nil {
 		s.ClientStream, err = start(ctx, desc, cc, method, others...)
 	}
@@ -132,8 +133,14 @@ type clientStream struct {
 	*request
 	call     *call
 	ctx      context.Context
+	outgoing metadata.MD // the caller's own
 	cancel   context.CancelFunc
 	oneReply bool
+}
+
+// Context leaves out the call's number, which another call must not take over.
+func (s *clientStream) Context() context.Context {
+	return metadata.NewOutgoingContext(s.ClientStream.Context(), s.outgoing)
 }
 
 func (s *clientStream) SendMsg(m any) error {

@@ -60,12 +60,14 @@ func (x *exchange) serve() {
 		id := binary.LittleEndian.Uint64(m.Meta)
 		x.mu.Lock()
 		x.drain()
-		if c := x.calls[id]; c != nil {
+		if c := x.calls[id]; c != nil && x.isHost {
+			c.returned = true // its replies may still be unread
+		} else if c != nil {
 			c.end()
 		}
 		x.mu.Unlock()
-		if !x.isHost && id != 0 {
-			x.notify(0) // for what the handler had sent already
+		if id != 0 {
+			x.notify(0) // for what this end had sent already
 		}
 	}
 }
@@ -83,8 +85,8 @@ func (x *exchange) close(cause error) {
 	_, _ = x.data.Close(), x.control.Close()
 }
 
-// notify has the peer drain data, and then end the call id unless that is 0. It
-// does not wait, since the peer may be stopped.
+// notify has the peer drain data, and tells it that this end is done with the call
+// id, unless that is 0. It does not wait, since the peer may be stopped.
 func (x *exchange) notify(id uint64) {
 	go func() { _ = x.control.Send(context.Background(), binary.LittleEndian.AppendUint64(nil, id)) }()
 }

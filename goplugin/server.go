@@ -121,8 +121,11 @@ func (h handlers) claim(ctx context.Context) (*call, error) {
 }
 
 func (c *call) done() {
-	c.finish()
-	c.show(nil)
+	c.exchange.mu.Lock()
+	defer c.exchange.mu.Unlock()
+	c.end()
+	release(c.current)
+	c.current, c.returned = nil, true
 }
 
 func (h handlers) unary(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
@@ -147,6 +150,7 @@ func (h handlers) stream(server any, s grpc.ServerStream, _ *grpc.StreamServerIn
 	} else if c == nil {
 		return handle(server, s)
 	}
+	defer h.exchange.notify(c.id) // the host may go on sending
 	defer c.done()
 	return handle(server, &serverStream{s, c, context.WithValue(s.Context(), callKey{}, c)})
 }

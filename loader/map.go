@@ -66,12 +66,13 @@ type run struct {
 
 // A job is a task on its way. It is guarded by the Loader's mu.
 type job struct {
-	run     *run
-	worker  *worker
-	index   int
-	serial  uint64
-	meta    []byte
-	retries int
+	run       *run
+	worker    *worker
+	index     int
+	serial    uint64
+	meta      []byte
+	retries   int
+	reprieved bool
 
 	finished bool
 	result   handoff.Message

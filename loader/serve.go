@@ -164,7 +164,10 @@ func (s *server) serveOne(ctx context.Context, conn *handoff.Conn, fn Func, scra
 	if stats := s.node.Stats(); stack != "" && stats.InUseBytes > stats.LentBytes {
 		failure.flags = spentFlag // the panic has lost Buffers, which would starve later tasks
 	}
-	return scratch, conn.Send(ctx, failure.appendTo(nil))
+	if err = conn.Send(ctx, failure.appendTo(nil)); err == nil && failure.flags != 0 {
+		<-ctx.Done() // the next task is for our successor
+	}
+	return scratch, err
 }
 
 func (s *server) do(ctx context.Context, fn Func, serial uint64, task Task) (result handoff.Message, stack string, err error) {

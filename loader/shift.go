@@ -165,11 +165,21 @@ func (s *shift) allow(limit time.Duration) {
 	s.alarm.Reset(limit)
 }
 
+// An alarm this late means that this process was paused, as by Ctrl-Z. The result
+// may have come in time, and gets as long to be read.
+const lateAlarm = 100 * time.Millisecond
+
 func (w *worker) checkDeadline(s *shift) {
 	w.loader.mu.Lock()
 	defer w.loader.mu.Unlock()
-	if w.shift == s && !s.deadline.IsZero() && !time.Now().Before(s.deadline) {
-		j := w.pop()
+	if w.shift != s || s.deadline.IsZero() || time.Now().Before(s.deadline) {
+		return
+	}
+	if j := w.queue[0]; time.Since(s.deadline) > lateAlarm && !j.reprieved {
+		j.reprieved = true
+		s.allow(lateAlarm)
+	} else {
+		w.pop()
 		j.finish(handoff.Message{}, &TimeoutError{j.index, w.number, w.loader.opts.Timeout})
 		w.replace()
 	}

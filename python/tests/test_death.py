@@ -60,7 +60,10 @@ def test_nothing_waits_for_a_stopped_peer(rig, peer_command):
     assert [int(conn.recv(PATIENCE).meta) for _ in range(sent)] == list(range(sent))
     assert ask(conn, b"echo", filled(node, 10, 2)).buffers[0].data == b"\2" * 10
     process.send_signal(signal.SIGSTOP)
-    node.close()
+    os.waitpid(process.pid, os.WUNTRACED)
+    threading.Timer(0.05, node.close).start()
+    with pytest.raises(handoff.ClosedError):
+        conn.send(b"", node.alloc(2 << 20))  # another new slab
 
 
 FORKING_PARENT = """

@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 import threading
@@ -166,3 +167,25 @@ def test_mismatched_strategies_are_both_named(rig, peer_command):
     with handoff.Node(handoff.Config(strategy=(other,))) as node, pytest.raises(handoff.UnsupportedError) as failure:
         node.dial(rig.name, PATIENCE)
     assert "file_system" in str(failure.value) and "file_descriptor" in str(failure.value)
+
+
+def test_a_finalizer_in_a_cycle_still_holds_its_buffer(rig):
+    node, seen = rig.node(), []
+
+    class Cycle:
+        def __del__(self):
+            seen.append(node.stats().in_use_bytes)
+
+    cycle = Cycle()
+    cycle.itself, cycle.view = cycle, node.alloc(10).data
+    del cycle
+    gc.collect()
+    assert seen == [10] and node.stats().in_use_bytes == 0
+
+
+def test_close_from_a_signal_handler_inside_a_call(rig):
+    node, out, receiver = rig.pair()
+    out.send(bytes(5000), timeout=0)
+    with node._ledger.lock:  # where a handler or finalizer may find itself
+        node.close()
+    assert len(list(receiver)) == 1

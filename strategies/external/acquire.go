@@ -1,6 +1,7 @@
 package external
 
 import (
+	"errors"
 	"os"
 	"sync"
 
@@ -15,6 +16,10 @@ type acquisition struct {
 	driver *driver
 	object func() (object, error)
 }
+
+// errObjectLost means that the kernel dropped a descriptor for want of room, so
+// that no further try can succeed.
+var errObjectLost = errors.New("the segment is lost")
 
 func (d *driver) acquire(method string, in request) *acquisition {
 	c := d.start(method, in)

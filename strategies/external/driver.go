@@ -154,7 +154,9 @@ func (d *driver) Import(ctx context.Context, h strategy.Handle) (m memory, err e
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	if err != nil {
+	if errors.Is(err, errObjectLost) {
+		go a.discard()
+	} else if err != nil {
 		d.park(string(h), a)
 	}
 	return m, err

@@ -5,6 +5,7 @@ package external
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"os"
 	"sync"
 
@@ -32,7 +33,7 @@ func sendObject(conn *os.File, call uint64, fd uintptr) (closeObject func(), err
 func receiveObject(conn *os.File) (call uint64, o object, err error) {
 	var data [8]byte
 	if o.fd, err = localsock.RecvFD(conn, data[:]); errors.Is(err, strategy.ErrNoSpace) {
-		o.lost, err = err, nil
+		o.lost, err = fmt.Errorf("%w: %w", errObjectLost, err), nil
 	}
 	return binary.LittleEndian.Uint64(data[:]), o, err
 }

@@ -6,6 +6,8 @@ import (
 	"net/rpc"
 	"net/rpc/jsonrpc"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -37,6 +39,7 @@ func serve(open registry.Factory) error {
 		return fmt.Errorf("%s is a handoff strategy plugin: name it as the command of a [plugins.NAME] table", os.Args[0])
 	}
 	_ = os.Unsetenv(envVariable)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a log line to a dead host must not cut the clean-up short
 	calls, err := dialHost(endpoint, forCalls)
 	if err != nil {
 		return err

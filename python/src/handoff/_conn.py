@@ -39,8 +39,8 @@ class Conn:
         # Each message comes with the total cost up to it. None marks the end.
         self._inbox: queue.SimpleQueue[tuple[Message, int] | None] = queue.SimpleQueue()
         self._arrived = self._credited = 0
+        self._stream.start()
         siblings.add(self)
-        self._stream.thread.start()
 
     def send(self, meta: bytes = b"", *buffers: Buffer, timeout: float | None = None) -> None:
         """Send a copy of meta, and lend buffers. The caller still holds them, and must not write to them again.
@@ -51,7 +51,7 @@ class Conn:
         meta = memoryview(meta or b"").tobytes()
         if len(meta) > _wire.MAX_META or len(buffers) > _wire.MAX_BUFFERS:
             raise NoSpaceError(f"a message has at most {_wire.MAX_META} bytes of meta and {_wire.MAX_BUFFERS} buffers")
-        deadline = Deadline(timeout)
+        deadline = Deadline(timeout, self._check_open)
         with self._ledger.lock:
             self._check_open()
             spans = self._account.lend(buffers)
@@ -60,7 +60,7 @@ class Conn:
             try:
                 while slab := self._account.unmapped(spans):
                     self._announce(slab, deadline)
-                while self._credit < cost:
+                while self._credit < cost or self._stream.congested():
                     self._wait(deadline, "the peer to take messages")
             except BaseException:
                 self._account.recall(spans)
@@ -73,8 +73,8 @@ class Conn:
     def _await_write(self, end: int, cost: int, spans: list[_wire.Span], deadline: Deadline) -> None:
         self._unwritten.add(end)
         try:
+            self._stream.flush()
             while self._stream.written < end or end not in self._unwritten:
-                self._check_open()
                 deadline.check("the peer to read")
                 self._ledger.changed.wait(deadline.left())
         except BaseException:
@@ -94,7 +94,6 @@ class Conn:
             raise PeerGoneError(f"the connection has ended: {self._verdict or 'the peer has closed or died'}")
 
     def _wait(self, deadline: Deadline, waiting_for: str) -> None:
-        self._check_open()
         deadline.check(waiting_for)
         self._ledger.changed.wait(deadline.left())
         self._check_open()
@@ -106,11 +105,10 @@ class Conn:
             return
         announcement, segment = _Announcement(self._account.shown[slab]), slab.segment
         self._announcing = True
-        self._ledger.lock.release()
         try:
-            handle = segment.export(self._peer, deadline)
+            with self._ledger.unlocked():
+                handle = segment.export(self._peer, deadline)
         finally:
-            self._ledger.lock.acquire()
             self._announcing = False
             self._ledger.changed.notify_all()
         self._check_open()
@@ -226,7 +224,7 @@ class Conn:
 
     def close(self) -> None:
         """End the connection without waiting for the peer. Buffers on either side stay valid."""
-        if self._ledger.forked:
+        if not self._ledger.may_close(self.close):
             return
         closed = ClosedError("the connection is closed")
         self._end(closed)

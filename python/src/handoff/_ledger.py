@@ -3,10 +3,13 @@
 import contextlib
 import queue
 import secrets
+import sys
 import threading
 import time
 import weakref
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ._buffer import Buffer
 from ._deadline import Deadline
@@ -42,7 +45,8 @@ class _Watch(weakref.ref[object]):
 class Ledger:
     def __init__(self, strategy: Strategy, budget: int) -> None:
         self.strategy, self.budget = strategy, budget
-        self.lock = threading.Lock()
+        # Never re-entered. But unlike a Lock's, its return after a wait cannot be interrupted, and it knows its owner.
+        self.lock: Any = threading.RLock()
         self.changed = threading.Condition(self.lock)
         self.closed = self.forked = False
         self.sole_user = False  # so an alloc that only this process could end fails instead
@@ -61,6 +65,23 @@ class Ledger:
     def check_open(self) -> None:
         if self.closed:
             raise ClosedError("the Node belongs to the parent process" if self.forked else "the Node is closed")
+
+    @contextlib.contextmanager
+    def unlocked(self) -> Iterator[None]:
+        state = self.lock._release_save()
+        try:
+            yield
+        finally:
+            self.lock._acquire_restore(state)
+
+    def may_close(self, close: Callable[[], None]) -> bool:
+        """Tell whether close can run here. A finalizer or signal handler may have broken into our own code."""
+        if self.forked or sys.is_finalizing():  # our threads have gone, and the OS will do the rest
+            return False
+        if self.lock._is_owned() or threading.current_thread().name.startswith("handoff "):
+            threading.Thread(target=close).start()
+            return False
+        return True
 
     def snapshot(self) -> Stats:
         with self.lock:
@@ -175,14 +196,13 @@ class Ledger:
         size = min(max(_FIRST_SLAB, present // 2), max(_AMPLE_SLAB, 64 * need), self.budget // 8)
         size = need * max(1, min(size, self.budget - self.stats.slab_bytes) // need)
         self._growing = True
-        self.lock.release()
         try:
-            try:
-                segment = self.strategy.create(size)
-            except NoSpaceError:
-                segment = self.strategy.create(need)
+            with self.unlocked():
+                try:
+                    segment = self.strategy.create(size)
+                except NoSpaceError:
+                    segment = self.strategy.create(need)
         finally:
-            self.lock.acquire()
             self._growing = False
             self.changed.notify_all()
         if self.closed:
@@ -252,7 +272,7 @@ class Ledger:
 
     def disown(self) -> None:
         """In a forked child, keep only the mappings that its views need. Another thread may have had the lock."""
-        self.lock = threading.Lock()
+        self.lock = threading.RLock()
         self.closed = self.forked = True
         self._watches.clear()
         for slab in self.slabs.values():

@@ -66,7 +66,7 @@ class Node:
     def dial(self, name: str | os.PathLike[str], timeout: float | None = None) -> Conn:
         """Connect to the Node that listens under name. If there is none, raise PeerGoneError at once."""
         self._ledger.check_open()
-        deadline = Deadline(timeout)
+        deadline = Deadline(timeout, self._ledger.check_open)
         sock = _sockets.dial(_sockets.endpoint(name), self._guests, deadline)
         try:
             return self._attach(sock, deadline)
@@ -86,6 +86,8 @@ class Node:
 
     def close(self) -> None:
         """Close the Node with its listeners and connections. Buffers that are held stay valid."""
+        if not self._ledger.may_close(self.close):
+            return
         with self._ledger.lock:
             if self._closing:
                 return
@@ -146,7 +148,7 @@ class Listener:
 
     def close(self) -> None:
         """Stop listening, and close the connections not yet accepted."""
-        if self._node._ledger.forked:
+        if not self._node._ledger.may_close(self.close):
             return
         with self._changed:
             if self._closed:

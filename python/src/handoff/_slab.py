@@ -39,6 +39,8 @@ class Slab:
         """Return a new object that exposes the slab. Every view that derives from it keeps it, and the mapping."""
         anchor = self._array.from_address(self.segment.mapping.address)
         anchor.mapping = self.segment.mapping
+        # In a cycle, the collector would report it dead before the finalizers that can still read it have run.
+        ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(anchor))
         return anchor
 
     def discard(self) -> None:

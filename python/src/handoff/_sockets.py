@@ -78,10 +78,14 @@ def dial(path: str, guests: Collection[int], deadline: Deadline) -> socket.socke
 def read(sock: socket.socket, count: int, deadline: Deadline) -> bytes:
     data = b""
     while len(data) < count:
-        sock.settimeout(deadline.left())
-        part = b""
-        with contextlib.suppress(ConnectionResetError):
+        sock.settimeout(min(deadline.left() or 0.1, 0.1))
+        try:
             part = sock.recv(count - len(data))
+        except TimeoutError:
+            deadline.check("the peer to answer")
+            continue
+        except ConnectionResetError:
+            part = b""
         if not part:
             raise PeerGoneError("the peer closed or died")
         data += part
@@ -162,7 +166,11 @@ class Server:
                 continue
             thread = threading.Thread(target=self._serve, args=[sock], name="handoff caller", daemon=True)
             self._callers[sock] = time.monotonic(), thread
-            thread.start()
+            try:
+                thread.start()
+            except RuntimeError:  # no thread is free
+                del self._callers[sock]
+                _fork.close(sock)
 
     def _serve(self, sock: socket.socket) -> None:
         with contextlib.suppress(Error, OSError):  # a failed caller troubles nobody else

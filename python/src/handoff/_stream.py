@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 
 from . import _fork, _wire
-from ._errors import PeerGoneError, garbage
+from ._errors import NoSpaceError, PeerGoneError, garbage
 
 # The kernel takes this much whole or not at all, so a KeyboardInterrupt cannot leave half a frame written.
 _ATOMIC = 2048
@@ -28,12 +28,24 @@ class Stream:
     ) -> None:
         sock.setblocking(False)
         self._sock, self._changed, self._handle, self._end = sock, changed, handle, end
-        self._bell = _fork.descriptor(lambda: os.eventfd(0))
+        self._bell = _fork.Descriptor(-1)
         self._queue = bytearray()
         self._leave_by: float | None = None
         self.written = 0  # of all that was ever queued
         self.broken = False  # a write has failed, but the peer's last words may still be unread
         self.thread = threading.Thread(target=self._serve, name="handoff connection", daemon=True)
+
+    def start(self) -> None:
+        try:
+            self._bell = _fork.descriptor(lambda: os.eventfd(0))
+            self.thread.start()
+        except (OSError, RuntimeError) as error:
+            _fork.close(self._sock, self._bell)
+            raise NoSpaceError(f"no descriptor or thread is free for a connection: {error}") from error
+
+    def congested(self) -> bool:
+        """Tell whether a message should wait, so that those which time out cannot pile up."""
+        return len(self._queue) > _wire.WINDOW
 
     def post(self, frame: bytes) -> int:
         """Write or queue a frame, and return the value that written will have once it is out."""
@@ -51,6 +63,7 @@ class Stream:
             self._queue[end - self.written - 1] = 0
 
     def leave(self, farewell: bytes) -> None:
+        self._sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _MAX_QUEUE)  # as much room as the kernel will give
         self.post(farewell)
         self._leave_by = time.monotonic() + _FAREWELL_TIME
         os.eventfd_write(self._bell.number, 1)
@@ -66,12 +79,11 @@ class Stream:
             self._changed.notify_all()
             return 0
 
-    def _flush(self) -> None:
-        with self._changed:
-            if count := self._write(self._queue):
-                del self._queue[:count]
-                self.written += count
-                self._changed.notify_all()
+    def flush(self) -> None:
+        if self._queue and (count := self._write(self._queue)):
+            del self._queue[:count]
+            self.written += count
+            self._changed.notify_all()
 
     def _serve(self) -> None:
         poller, unread = select.poll(), bytearray()
@@ -85,13 +97,15 @@ class Stream:
                     elif events != select.POLLOUT:
                         self._read(unread)
                 if self._queue:
-                    self._flush()
+                    with self._changed:
+                        self.flush()
                 if len(self._queue) > _MAX_QUEUE:
                     raise garbage("it has left 64 MiB of frames unread")
         except Exception as error:
             self._end(error.with_traceback(None))
         while self._queue and time.monotonic() < (self._leave_by or 0):
-            self._flush()
+            with self._changed:
+                self.flush()
             time.sleep(0.001)
         with self._changed:
             self.broken = True
