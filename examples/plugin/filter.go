@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -12,7 +13,7 @@ import (
 
 func servePlugin() {
 	plugin.Serve(&plugin.ServeConfig{
-		HandshakeConfig: handshake, Plugins: plugins,
+		HandshakeConfig: handshake, Plugins: plugins, Logger: hclog.NewNullLogger(),
 		GRPCServer: goplugin.Server(plugin.DefaultGRPCServer), // the plugin's set-up for handoff
 	})
 }
