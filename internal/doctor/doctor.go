@@ -45,7 +45,7 @@ func Examine(ctx context.Context, cfg config.Config) []Check {
 	checks := strategies(ctx, cfg)
 	for _, b := range sysmem.Bounds() {
 		detail := fmt.Sprintf("%s, of which %s is free; max_memory is %s", units.Size(b.Total), units.Size(max(b.Free, 0)), units.Size(cfg.MaxMemory))
-		checks = append(checks, warnIf(b.Free < cfg.MaxMemory, "memory of "+b.Name, detail, "lower max_memory: "+b.Remedy))
+		checks = append(checks, warnIf(b.Free < cfg.MaxMemory, "memory of "+b.Name, detail, "lower max_memory; "+b.Remedy))
 	}
 	return append(checks, systemChecks(cfg)...)
 }

@@ -62,7 +62,10 @@ var handleKinds = sync.OnceValues(func() (map[uint16]string, error) {
 	defer windows.Close(section)
 	process, processErr := windows.OpenProcess(windows.SYNCHRONIZE, false, uint32(os.Getpid()))
 	defer windows.Close(process)
-	r, w, pipeErr := os.Pipe()
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
 	defer r.Close()
 	defer w.Close()
 	samples := map[windows.Handle]string{section: sectionKind, process: "process", windows.Handle(r.Fd()): "file or pipe"}
@@ -73,7 +76,7 @@ var handleKinds = sync.OnceValues(func() (map[uint16]string, error) {
 			kinds[entry.Type] = kind
 		}
 	}
-	if err = errors.Join(sectionErr, processErr, pipeErr, err); err == nil && len(kinds) != len(samples) {
+	if err = errors.Join(sectionErr, processErr, err); err == nil && len(kinds) != len(samples) {
 		err = fault.New(errors.ErrUnsupported, "the system's handle table does not tell kinds of handles apart")
 	}
 	return kinds, err

@@ -100,12 +100,12 @@ func openNamed(token string, o inbox.Offer) (section, error) {
 
 // checked returns s if it is as offered, and closes it otherwise.
 func checked(s section, size int) (section, error) {
-	attributes, real, err := winapi.QuerySection(s.handle)
-	switch slack := real - int64(max(size, 1)); {
+	attributes, actual, err := winapi.QuerySection(s.handle)
+	switch slack := actual - int64(max(size, 1)); {
 	case err != nil || attributes != secCommit:
 		err = fault.Invalid("the handle is not of a committed section that the paging file backs")
 	case slack < 0 || slack >= int64(os.Getpagesize()):
-		err = fault.Invalid("the section has %d bytes, not the %d claimed", real, size)
+		err = fault.Invalid("the section has %d bytes, not the %d claimed", actual, size)
 	case s.token != "":
 		err = checkOwner(s.handle)
 	}

@@ -32,8 +32,6 @@ type Bound struct {
 	Remedy string
 }
 
-const freeSome = "ask for less, or free some memory"
-
 var unweighed atomic.Int64
 
 // Limit returns the memory of the machine or cgroup, whichever is less.

@@ -19,5 +19,5 @@ func Bounds() []Bound {
 	if err != nil {
 		return nil
 	}
-	return []Bound{{"the machine", int64(total), int64(total), freeSome}}
+	return []Bound{{"the machine", int64(total), int64(total), "ask for less, or free some memory"}}
 }

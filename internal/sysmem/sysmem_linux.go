@@ -24,7 +24,7 @@ func boundsIn(root fs.FS) []Bound {
 	meminfo := read(root, "/proc/meminfo")
 	if total := field(meminfo, "MemTotal:"); total > 0 {
 		free := field(meminfo, "MemAvailable:") + field(meminfo, "SwapFree:")
-		bounds = append(bounds, Bound{"the machine", total << 10, free << 10, freeSome})
+		bounds = append(bounds, Bound{"the machine", total << 10, free << 10, "ask for less, or free some memory"})
 	}
 	mount, dir, files := findCgroup(root)
 	for ; mount != "" && strings.HasPrefix(dir, mount); dir = path.Dir(dir) { // an ancestor's limit binds too
