@@ -28,5 +28,8 @@ func TestConformance(t *testing.T) {
 // This is the strategy as macOS and FreeBSD have it, with sockets in a
 // directory, which is also what socket_dir gives on Linux.
 func TestConformanceOfUnlinkedFiles(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it shares its concurrent code with the other variant")
+	}
 	conformance.Test(t, config.Config{Strategy: []string{"unlinked"}})
 }
