@@ -27,8 +27,7 @@ test-race:
 test-windows: export GOOS := windows
 test-windows: export GOARCH := amd64
 test-windows:
-	trap 'scripts/wine --stop' EXIT; \
-	go test -count=1 -short -exec "'$$PWD/scripts/wine'" ./... && \
+	go test -count=1 -short -exec "'$$PWD/scripts/wine'" ./...
 	go run -exec "'$$PWD/scripts/wine'" ./cmd/handoff conform --run '^S[27]/'
 
 test-python:
