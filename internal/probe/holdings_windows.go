@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/windows"
 
@@ -21,7 +22,7 @@ func Inspect(pid int) (h Holdings, err error) {
 	if err != nil {
 		return h, err
 	}
-	process, err := windows.OpenProcess(windows.PROCESS_QUERY_INFORMATION|windows.PROCESS_DUP_HANDLE, false, uint32(pid))
+	process, err := windows.OpenProcess(windows.SYNCHRONIZE|windows.PROCESS_QUERY_INFORMATION|windows.PROCESS_DUP_HANDLE, false, uint32(pid))
 	if err != nil {
 		return h, err
 	}
@@ -36,10 +37,31 @@ func Inspect(pid int) (h Holdings, err error) {
 			h.Descriptors = append(h.Descriptors, Descriptor{int(entry.Value), target, entry.Attributes&windows.OBJ_INHERIT != 0})
 		}
 	}
-	for addr, size := range winapi.Views(process) {
-		h.Mappings = append(h.Mappings, Mapping{Addr: addr, Size: size, Name: "view"})
-	}
+	h.Mappings = views(process)
 	return h, err
+}
+
+// views returns nothing if the process ends meanwhile. The query that was under
+// way is left behind, since Wine never answers it.
+func views(process windows.Handle) []Mapping {
+	walked := make(chan []Mapping, 1)
+	go func() {
+		var found []Mapping
+		for addr, size := range winapi.Views(process) {
+			found = append(found, Mapping{Addr: addr, Size: size, Name: "view"})
+		}
+		walked <- found
+	}()
+	for {
+		select {
+		case found := <-walked:
+			return found
+		case <-time.After(50 * time.Millisecond):
+			if state, _ := windows.WaitForSingleObject(process, 0); state == windows.WAIT_OBJECT_0 {
+				return nil
+			}
+		}
+	}
 }
 
 func describeSection(size int64) string { return fmt.Sprintf("%s of %d bytes", sectionKind, size) }
