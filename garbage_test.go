@@ -26,6 +26,7 @@ type rogue struct {
 	stream net.Conn
 	frames chan []byte // kind, then body
 	ring   []byte      // its own ring segment, if it offered rings
+	theirs []byte      // the victim's
 	victim *handoff.Conn
 }
 
@@ -58,6 +59,10 @@ func (r rig) rogue(n *handoff.Node, features wire.Features) *rogue {
 		return seg.Bytes(), h
 	}
 	if features&wire.Rings != 0 {
+		seg, err := s.Import(r.ctx, strategy.Handle(g.expect(wire.KindRing)))
+		ok(r, err)
+		r.Cleanup(func() { ok(r, s.Release(seg)) })
+		g.theirs = seg.Bytes()
 		var h strategy.Handle
 		g.ring, h = share(ring.SegmentSize)
 		g.say(wire.Frame(wire.KindRing, []byte(h)), wire.Ack{}.Frame())

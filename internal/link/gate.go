@@ -7,14 +7,15 @@ import (
 	"github.com/handoff/handoff/internal/spin"
 )
 
-// A gate is where callers wait for one kind of event: first spinning, and then
-// asleep. They sleep in turn, so that one bell serves them all and nothing is
-// allocated.
+// A gate is where callers wait for one kind of event: first spinning, then
+// perhaps napping, and then asleep. They nap and sleep in turn, so that one bell
+// serves them all and nothing is allocated.
 type gate struct {
 	spinner spin.Spinner
 	turn    chan struct{}
 	bell    chan struct{}
-	over    <-chan struct{} // once closed, every try succeeds
+	over    <-chan struct{}     // once closed, every try succeeds
+	nap     func(time.Duration) // nil if the event cannot end a nap
 }
 
 func (g *gate) init(limit time.Duration, over <-chan struct{}) {
@@ -36,6 +37,7 @@ type attempt uint8
 const (
 	glance      attempt = iota
 	lingering           // it may watch for about a microsecond
+	beforeNap           // it must ask for the nap to be ended before it looks
 	beforeSleep         // it must ask for the bell to be rung before it looks
 )
 
@@ -67,6 +69,9 @@ func (g *gate) wait(ctx context.Context, try func(attempt) bool) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	if g.napUntil(try) {
+		return nil
+	}
 	for !try(beforeSleep) {
 		select {
 		case <-g.bell:
@@ -76,4 +81,15 @@ func (g *gate) wait(ctx context.Context, try func(attempt) bool) error {
 		}
 	}
 	return nil
+}
+
+// napUntil reports whether try succeeded just before a nap, or after it.
+func (g *gate) napUntil(try func(attempt) bool) bool {
+	return g.nap != nil && g.spinner.Nap(func(limit time.Duration) bool {
+		if try(beforeNap) {
+			return true
+		}
+		g.nap(limit)
+		return try(glance)
+	})
 }

@@ -38,6 +38,8 @@ func Open(ctx, life context.Context, raw io.ReadWriteCloser, opts Options) (*Lin
 	}
 	if l.rings == nil {
 		opts.Spin = 0 // the frames need this very CPU to read them
+	} else {
+		l.messages.nap = l.rings.Nap.Take
 	}
 	l.space.init(opts.Spin, l.life.Done())
 	l.messages.init(opts.Spin, l.drained)

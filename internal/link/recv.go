@@ -54,6 +54,8 @@ func (l *Link) tryRecv(a attempt) (meta []byte, views []ledger.View, done bool, 
 		switch a {
 		case lingering:
 			l.rings.MessagesIn.Watch()
+		case beforeNap:
+			l.rings.Nap.Await()
 		case beforeSleep:
 			l.rings.Message.Await()
 		}

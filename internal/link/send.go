@@ -127,6 +127,7 @@ func (l *Link) tryPublish(meta []byte, spans []wire.Span, a attempt) (done bool,
 		if r.MessagesOut.Write(l.encoded); r.Message.Awaited() {
 			l.post(wakeFrame)
 		}
+		r.Nap.Answer()
 	}
 	return done, nil
 }

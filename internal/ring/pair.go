@@ -14,6 +14,8 @@ const (
 	awaitMessageAt     = 8
 	awaitSpaceAt       = 16
 	awaitReturnAt      = 24
+	awaitNapAt         = 32
+	napAnswersAt       = 40
 	messagesConsumedAt = 128
 	returnsConsumedAt  = 256
 	returnsAt          = 4096
@@ -33,6 +35,7 @@ type Pair struct {
 
 	// The events that either end may sleep until.
 	Message, Space, Return Signal
+	Nap                    Nap // until a message
 
 	closed, peerClosed *atomic.Uint64
 }
@@ -50,6 +53,7 @@ func NewPair(own, peer []byte) *Pair {
 		Message:     signal(awaitMessageAt),
 		Space:       signal(awaitSpaceAt),
 		Return:      signal(awaitReturnAt),
+		Nap:         Nap{signal: signal(awaitNapAt), answers: word(own, napAnswersAt), peerAnswers: word(peer, napAnswersAt)},
 		closed:      word(own, closedAt),
 		peerClosed:  word(peer, closedAt),
 	}

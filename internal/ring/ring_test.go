@@ -87,10 +87,15 @@ func TestLayoutIsAsReleased(t *testing.T) {
 	for _, s := range []*Signal{&p.Message, &p.Space, &p.Space, &p.Return, &p.Return, &p.Return} {
 		s.Await()
 	}
+	for range 4 {
+		p.Nap.Await()
+	}
+	other.Nap.Await()
+	p.Nap.Answer()
 	p.MarkClosed()
 	want := make([]byte, SegmentSize)
 	for at, value := range map[int]uint64{
-		0: 1, 8: 1, 16: 2, 24: 3, 128: 1, 256: 2,
+		0: 1, 8: 1, 16: 2, 24: 3, 32: 4, 40: 1, 128: 1, 256: 2,
 		4096: 1, 4104: 7, 4112: 1<<32 | 1, 4120: 7, 36864: 1, 36872: 7, 36928: 1<<32 | 1, 36936: 7,
 	} {
 		binary.LittleEndian.PutUint64(want[at:], value)

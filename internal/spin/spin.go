@@ -1,11 +1,12 @@
-// Package spin busy-waits for as long as that has lately been worth it.
+// Package spin waits without Go's scheduler, for as long as that has lately
+// been worth it.
 //
 // A spin has two phases. The eager one keeps the CPU, which is quickest when the
 // peer has another. The polite one yields between looks, which is quickest when
-// the peer is waiting for this very CPU. Each is skipped while it does not pay,
-// but for a trial now and then.
+// the peer is waiting for this very CPU. A nap in the kernel may follow. Each of
+// the three is skipped while it does not pay, but for a trial now and then.
 //
-// Neither calls runtime.Gosched: that wakes a thread, which then takes the CPU
+// None calls runtime.Gosched: that wakes a thread, which then takes the CPU
 // from one of the two processes that are talking.
 package spin
 
@@ -28,7 +29,8 @@ const (
 type Spinner struct {
 	Limit time.Duration // the longest spin; never spin unless positive
 
-	eager, polite record
+	eager, polite, nap record
+	overrun            debt
 }
 
 // Eager reports whether the last wait ended without giving up the CPU.
@@ -46,12 +48,13 @@ func (s *Spinner) Until(done func(linger bool) bool) bool {
 			if done(true) {
 				s.eager.hit()
 				s.polite.hit()
+				s.overrun.clear()
 				return true
 			}
 		}
 	}
 	s.eager.miss()
-	if s.polite.due() {
+	if s.overrun.repay() && s.polite.due() {
 		limit := s.Limit
 		if misses := s.polite.misses.Load(); misses < giveUp {
 			limit >>= misses
@@ -59,8 +62,9 @@ func (s *Spinner) Until(done func(linger bool) bool) bool {
 		for start, yields := time.Now(), 1; ; yields++ {
 			yieldCPU()
 			// Success after a yield that lost the CPU for long is no success.
-			if ok := done(false); time.Since(start) >= limit {
+			if ok, took := done(false), time.Since(start); took >= limit {
 				s.polite.miss()
+				s.overrun.add(took - limit)
 				return ok
 			} else if ok {
 				s.polite.hit()
@@ -88,5 +92,29 @@ func (r *record) miss() { r.misses.Add(1) }
 func (r *record) hit() {
 	if r.misses.Load() != 0 {
 		r.misses.Store(0)
+	}
+}
+
+// A debt is the time by which yields have overrun. In a crowd a yield can lose
+// the CPU for milliseconds, and no event cuts that short. Each wait repays a
+// little, so yielding only while the debt is small bounds the average cost.
+type debt struct{ nanoseconds atomic.Int64 }
+
+const (
+	smallDebt  = 500 * time.Microsecond
+	maxOverrun = 2 * time.Millisecond // more is a pause of the process, not a crowd
+	instalment = time.Microsecond
+)
+
+func (d *debt) add(overrun time.Duration) { d.nanoseconds.Add(int64(min(overrun, maxOverrun))) }
+
+// repay reports whether the debt is small.
+func (d *debt) repay() bool {
+	return d.nanoseconds.Load() <= 0 || d.nanoseconds.Add(-int64(instalment)) <= int64(smallDebt)
+}
+
+func (d *debt) clear() {
+	if d.nanoseconds.Load() != 0 {
+		d.nanoseconds.Store(0)
 	}
 }
