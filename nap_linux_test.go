@@ -1,6 +1,8 @@
 package handoff_test
 
 import (
+	"bytes"
+	"runtime"
 	"testing"
 	"time"
 
@@ -13,9 +15,14 @@ func TestSendEndsThePeersNap(t *testing.T) {
 	r := newRig(t)
 	g := r.rogue(r.node(), wire.Rings)
 	rings := ring.NewPair(g.ring, g.theirs)
-	for range 1000 { // some messages come before the nap, and some during it
+	for range 20 {
 		rings.Nap.Await()
 		woke := inBackground(func() error { rings.Nap.Take(time.Hour); return nil })
+		for stacks := make([]byte, 1<<20); len(woke) == 0; runtime.Gosched() {
+			if bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("futex.Wait(")) {
+				break
+			}
+		}
 		ok(t, g.victim.Send(r.ctx, nil))
 		select {
 		case <-woke:

@@ -11,7 +11,7 @@ import (
 const Supported = false
 
 // Wait returns at once.
-func Wait(*atomic.Uint64, uint64, time.Duration) {}
+func Wait(*atomic.Uint64, uint64, time.Duration) bool { return false }
 
 // Wake has nobody to wake.
 func Wake(*atomic.Uint64) {}

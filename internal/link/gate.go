@@ -14,8 +14,8 @@ type gate struct {
 	spinner spin.Spinner
 	turn    chan struct{}
 	bell    chan struct{}
-	over    <-chan struct{}     // once closed, every try succeeds
-	nap     func(time.Duration) // nil if the event cannot end a nap
+	over    <-chan struct{}          // once closed, every try succeeds
+	nap     func(time.Duration) bool // nil if the event cannot end a nap
 }
 
 func (g *gate) init(limit time.Duration, over <-chan struct{}) {
@@ -69,7 +69,8 @@ func (g *gate) wait(ctx context.Context, try func(attempt) bool) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if g.napUntil(try) {
+	nap := func(limit time.Duration) bool { return try(beforeNap) || g.nap(limit) && try(glance) }
+	if g.nap != nil && ctx.Err() == nil && g.spinner.Nap(nap) {
 		return nil
 	}
 	for !try(beforeSleep) {
@@ -81,15 +82,4 @@ func (g *gate) wait(ctx context.Context, try func(attempt) bool) error {
 		}
 	}
 	return nil
-}
-
-// napUntil reports whether try succeeded just before a nap, or after it.
-func (g *gate) napUntil(try func(attempt) bool) bool {
-	return g.nap != nil && g.spinner.Nap(func(limit time.Duration) bool {
-		if try(beforeNap) {
-			return true
-		}
-		g.nap(limit)
-		return try(glance)
-	})
 }

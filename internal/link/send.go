@@ -124,10 +124,11 @@ func (l *Link) tryPublish(meta []byte, spans []wire.Span, a attempt) (done bool,
 		return true, err
 	} else if done {
 		l.encoded = wire.AppendMessage(l.encoded[:0], meta, spans)
-		if r.MessagesOut.Write(l.encoded); r.Message.Awaited() {
+		r.MessagesOut.Write(l.encoded)
+		r.Nap.Answer() // first, or it could end a nap that the woken peer takes next
+		if r.Message.Awaited() {
 			l.post(wakeFrame)
 		}
-		r.Nap.Answer()
 	}
 	return done, nil
 }

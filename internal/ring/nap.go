@@ -24,8 +24,8 @@ func (n *Nap) Await() {
 }
 
 // Take sleeps for at most limit, unless the peer has answered Await already.
-// It is safe even if the segments are unmapped.
-func (n *Nap) Take(limit time.Duration) { futex.Wait(n.peerAnswers, n.seen, limit) }
+// It reports false if the time ran out, and is safe even if the segments are unmapped.
+func (n *Nap) Take(limit time.Duration) bool { return futex.Wait(n.peerAnswers, n.seen, limit) }
 
 // Answer follows an event, and wakes the peer if it has asked for that.
 func (n *Nap) Answer() {

@@ -97,16 +97,16 @@ func (r *record) hit() {
 
 // A debt is the time by which yields have overrun. In a crowd a yield can lose
 // the CPU for milliseconds, and no event cuts that short. Each wait repays a
-// little, so yielding only while the debt is small bounds the average cost.
+// little, and only a small debt allows a yield. An eager success, which shows that
+// both ends have a CPU, clears it.
 type debt struct{ nanoseconds atomic.Int64 }
 
 const (
-	smallDebt  = 500 * time.Microsecond
-	maxOverrun = 2 * time.Millisecond // more is a pause of the process, not a crowd
+	smallDebt  = 2 * time.Millisecond // also the most that one overrun adds, since one is no crowd
 	instalment = time.Microsecond
 )
 
-func (d *debt) add(overrun time.Duration) { d.nanoseconds.Add(int64(min(overrun, maxOverrun))) }
+func (d *debt) add(overrun time.Duration) { d.nanoseconds.Add(int64(min(overrun, smallDebt))) }
 
 // repay reports whether the debt is small.
 func (d *debt) repay() bool {

@@ -55,7 +55,7 @@ func TestOverrunsCostAnInstalmentAWait(t *testing.T) {
 			lost += time.Millisecond
 		}
 	}
-	if want := waits * instalment; lost < want || lost > want+2*time.Millisecond {
+	if want := waits * instalment; lost < want || lost > want+2*smallDebt {
 		t.Errorf("yields lost %v, want about %v", lost, want)
 	}
 }
