@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/handoff/handoff/internal/ring"
+	"github.com/handoff/handoff/internal/testenv"
 	"github.com/handoff/handoff/internal/wire"
 )
 
@@ -15,14 +16,13 @@ func TestSendEndsThePeersNap(t *testing.T) {
 	r := newRig(t)
 	g := r.rogue(r.node(), wire.Rings)
 	rings := ring.NewPair(g.ring, g.theirs)
+	stacks := make([]byte, 1<<20)
 	for range 20 {
 		rings.Nap.Await()
 		woke := inBackground(func() error { rings.Nap.Take(time.Hour); return nil })
-		for stacks := make([]byte, 1<<20); len(woke) == 0; runtime.Gosched() {
-			if bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("futex.Wait(")) {
-				break
-			}
-		}
+		testenv.Eventually(t, "the nap to begin", func() bool {
+			return len(woke) > 0 || bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("futex.Wait("))
+		})
 		ok(t, g.victim.Send(r.ctx, nil))
 		select {
 		case <-woke:
