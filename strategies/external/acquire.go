@@ -74,3 +74,14 @@ func (r *objectReader) take(call uint64) (object, error) {
 		r.arrived[number] = o
 	}
 }
+
+// discardAll follows the closing of conn. An object is left over if it was read on
+// the way to another, and the reply to its own call never came.
+func (r *objectReader) discardAll() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, o := range r.arrived {
+		o.close()
+	}
+	clear(r.arrived)
+}

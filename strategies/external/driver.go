@@ -198,5 +198,6 @@ func (d *driver) Close() error {
 	for _, h := range d.parkedHandles() {
 		d.claim(h).discard()
 	}
+	d.objects.discardAll()
 	return nil
 }
