@@ -1,6 +1,7 @@
 import gc
 import os
 import pickle
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -131,6 +132,23 @@ def test_close_returns_unread_messages_and_interrupts_waits(rig):
         threading.Timer(0.05, other.close).start()
         assert all(isinstance(wait.exception(PATIENCE), handoff.ClosedError) for wait in waits)
     everything.data[-1] = 1
+
+
+def test_a_send_written_just_before_a_close_succeeds(rig):
+    _, ours, theirs = rig.pair()
+    stream, meta = ours._stream, b"x" * 60000
+    stream._sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1)
+    with ThreadPoolExecutor() as pool, theirs._ledger.lock:  # the peer stops reading at its first message
+        ours.send(b"first")
+        sending = pool.submit(ours.send, meta, timeout=PATIENCE)
+        eventually(lambda: ours._unwritten)
+        with ours._ledger.lock:  # the sender wakes only after both the write and the close
+            stream._sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
+            stream.flush()
+            assert stream.written >= max(ours._unwritten)
+            ours._end(handoff.ClosedError("the connection is closed"))
+        sending.result()
+    assert [message.meta for message in theirs] == [b"first", meta]
 
 
 def test_idle_slabs_are_released_everywhere(rig, peer_command, monkeypatch):

@@ -71,6 +71,7 @@ class Conn:
                 self._await_write(end, cost, spans, deadline)
 
     def _await_write(self, end: int, cost: int, spans: list[_wire.Span], deadline: Deadline) -> None:
+        """Wait until a frame is out. Unlike _wait, succeed if the connection ends after that: the peer has it."""
         self._unwritten.add(end)
         try:
             self._stream.flush()
